@@ -1,0 +1,32 @@
+"""The one way that this package compiles a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, cached on disk, without the GIL.
+
+    Kernels are serial: numba's own threads are unsafe under fork and under dask's threads. Keep a
+    kernel and its compiled helpers in one file, as numba's cache misses edits elsewhere.
+    """
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, and so vectorised. NaN keeps its meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+    options: dict[str, Any] = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, numba.njit(**options)(function))

@@ -1,0 +1,20 @@
+"""Geometry on the sphere. Angles are in degrees, and longitude comes before latitude."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def unit_vectors(lon: ArrayLike, lat: ArrayLike) -> np.ndarray:
+    """Positions as float64 points on the unit sphere, along a new last axis."""
+    lam, phi = np.broadcast_arrays(np.radians(lon, dtype=float), np.radians(lat, dtype=float))
+    cos_phi = np.cos(phi)
+    return np.stack([cos_phi * np.cos(lam), cos_phi * np.sin(lam), np.sin(phi)], axis=-1)
+
+
+def wrap_longitude(lon: np.ndarray) -> np.ndarray:
+    """Longitudes in [-180, 180); those already there keep every digit."""
+    return np.where((lon >= -180) & (lon < 180), lon, (lon + 180) % 360 - 180)
