@@ -52,6 +52,11 @@ def n_regimes(labels: xr.DataArray) -> int:
     return labels.attrs["n_regimes"]
 
 
+def regime_coords(**counts: int) -> dict[str, np.ndarray]:
+    """The coordinate 0, 1, ... of each named dimension of regimes."""
+    return {dim: np.arange(count) for dim, count in counts.items()}
+
+
 def label_dims(labels: xr.DataArray) -> tuple[Hashable, ...]:
     """The sample dimensions of labels, with time last."""
     return sample_dims(labels, labels.dims)
@@ -96,6 +101,18 @@ def align_samples(labels: xr.DataArray, other: Record) -> tuple[xr.DataArray, Re
             )
         labels, other = labels.isel({dim: shared}), other.isel({dim: as_slice(positions[shared])})
     return labels, other
+
+
+def paired_labels(ours: xr.DataArray, theirs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Two labellings of the snapshots that they share, laid out alike with time last."""
+    if ours.ndim != theirs.ndim:
+        raise ValueError(
+            f"One set of labels runs over {ours.dims} and the other over {theirs.dims}. "
+            "Select one member, or broadcast, so that they match."
+        )
+    ours, theirs = align_samples(ours, theirs)
+    dims = label_dims(ours)
+    return ours.transpose(*dims), theirs.transpose(*dims)
 
 
 def _stamps(labels: xr.DataArray, other: Labelled, dim: Hashable) -> tuple[pd.Index, pd.Index]:
