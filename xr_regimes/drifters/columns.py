@@ -1,0 +1,209 @@
+"""Reading the values of positions, identifiers, drogues and measurements."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_regimes.drifters.layouts import Layout, snake_name
+from xr_regimes.drifters.times import read_times, seconds_of
+from xr_regimes.metadata import attribute, units_of, words
+from xr_regimes.numerics.sphere import wrap_longitude
+
+# Fill values that no measurement takes, and further ones that no position or speed takes.
+_FILLS = (999.999, 999.9999, 9999.999, -999, -999.9, -999.99, -999.999, -9999, -99999, -32767)
+_FURTHER_FILLS = (
+    999,
+    999.9,
+    999.99,
+    9999,
+    9999.9,
+    -9999.9,
+    9999.99,
+    -9999.99,
+    99999,
+    32767,
+    -32768,
+)
+_HUGE = 1e19
+_PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset"}
+_DROGUE_NAMES = words("drogue_status drogue drogued drogue_on has_drogue")
+_DROGUE_LOSS_NAMES = words("drogue_lost_date drogue_off_date")
+_DROGUE_WORDS = dict.fromkeys(words("1 1.0 true yes on attached drogued"), True) | dict.fromkeys(
+    [*words("0 0.0 false no off lost undrogued"), ""], False
+)
+
+
+def unpacked(variable: xr.Variable) -> xr.Variable:
+    """The variable with its declared fill and packing applied, if it was opened without them."""
+    if not _PACKING & set(variable.attrs):
+        return variable
+    packed = xr.Dataset({"packed": variable.to_base_variable()})
+    return xr.decode_cf(packed, decode_times=False, decode_timedelta=False).variables["packed"]
+
+
+def without_fills(values: np.ndarray, fills: tuple[float, ...] = _FILLS) -> np.ndarray:
+    """Floats with NaN for infinities and for the fill values that files fail to declare."""
+    suspects = np.flatnonzero(np.abs(values) >= 999)
+    found = values.flat[suspects].clip(-_HUGE, _HUGE)
+    is_fill = np.isin(found.astype(np.float32), np.float32([*fills, _HUGE, -_HUGE]))
+    if is_fill.any():
+        values = values.copy()
+        values.flat[suspects[is_fill]] = np.nan
+    return values
+
+
+def read_numbers(name: Hashable, variable: xr.Variable, *, kinematic: bool = False) -> np.ndarray:
+    """Flat float64 values, with NaN where missing. Positions and velocities are ``kinematic``."""
+    values = np.asarray(unpacked(variable).values).reshape(-1)
+    if values.dtype.kind not in "biuf":
+        text = _stripped(values)
+        numbers = pd.to_numeric(text.replace("", None), errors="coerce")
+        unread = text[numbers.isna() & (text != "") & (text.str.lower() != "nan")]
+        if len(unread):
+            raise ValueError(f"{name!r} holds {unread.iloc[0]!r}, not a number. {_advice(unread)}")
+        values = numbers.to_numpy(float, na_value=np.nan)
+    return without_fills(values.astype(float, copy=False), _FILLS + _FURTHER_FILLS * kinematic)
+
+
+def _advice(unread: pd.Series) -> str:
+    if re.fullmatch(r"[-+]?\d*,\d+", unread.iloc[0]):
+        return 'Read the table with decimal=",".'
+    if len(unread) == 1 and unread.index[0] == 0:
+        return "If that is a row of units, as ERDDAP writes, read the table with skiprows=[1]."
+    return "Convert the column, or if that marks a missing value, read it with na_values=..."
+
+
+def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:
+    """Longitude from -180 to 180 east, or latitude north, for each observation."""
+    variable, is_lon = layout.variables[name], name == layout.lon
+    values = read_numbers(name, variable.transpose(*layout.sizes), kinematic=True)
+    units = units_of(variable, name).lower()
+    # Models count longitude on through each circuit of the globe.
+    outside = np.abs(values) > (1800 if is_lon else 90)
+    if outside.any() or units in words("m km meter meters metre metres rad radian radians"):
+        value = values[outside][0] if outside.any() else units
+        raise ValueError(
+            f"{name!r} is not {'longitude' if is_lon else 'latitude'} in degrees: found {value}. "
+            "Convert positions in metres to degrees, set fill values to NaN, and check that "
+            "longitude and latitude are not swapped."
+        )
+    if re.fullmatch(r"(°|deg|degrees?)?[ _]?" + ("w(est)?" if is_lon else "s(outh)?"), units):
+        values = -values
+    return wrap_longitude(values) if is_lon and (np.abs(values) >= 180).any() else values
+
+
+def read_ids(variable: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's place among the sorted identifiers (-1 if missing), and those identifiers."""
+    values = np.asarray(unpacked(variable).values)
+    codes, ids = pd.factorize(values.reshape(-1))
+    if ids.dtype.kind == "f" and (np.abs(ids) < 2**63).all() and (ids == ids.round()).all():
+        ids = ids.astype(np.int64)
+    elif ids.dtype.kind in "OSUT":
+        ids = _stripped(ids).replace("", None).to_numpy(object, na_value=None)
+    ranks, ids = pd.factorize(ids, sort=True)
+    return np.append(ranks, -1).astype(np.int32)[codes].reshape(values.shape), ids
+
+
+def read_drogued(
+    layout: Layout, seconds: np.ndarray, instances: tuple[Hashable, np.ndarray] | None
+) -> np.ndarray:
+    """Whether each observation had its drogue, from a flag or from the date of its loss."""
+    by_name = {snake_name(name): name for name in layout.variables}
+    known = [key for key in _DROGUE_NAMES + _DROGUE_LOSS_NAMES if key in by_name]
+    if not known:
+        raise ValueError(
+            "drogued=True needs a variable that says when the drogue was on, named one of "
+            f"{', '.join(_DROGUE_NAMES + _DROGUE_LOSS_NAMES)}. Rename yours, or leave it out."
+        )
+    name = by_name[known[0]]
+    variable = layout.variables[name]
+    if known[0] in _DROGUE_LOSS_NAMES:
+        lost = seconds_of(read_times(name, variable))
+        return ~(seconds >= for_each_row(layout, name, lost, instances))
+    codes, flags = read_ids(variable)
+    states = [_DROGUE_WORDS.get(str(flag).lower()) for flag in flags]
+    if None in states:
+        raise ValueError(
+            f"{name!r} holds {flags[states.index(None)]}, but a drogue flag is 1 (on) or 0 (off). "
+            "Replace it with one that is true where the drogue was on."
+        )
+    return for_each_row(layout, name, np.array([*states, False])[codes], instances)
+
+
+def for_each_row(
+    layout: Layout,
+    name: Hashable,
+    values: np.ndarray,
+    instances: tuple[Hashable, np.ndarray] | None,
+) -> np.ndarray:
+    """Values shaped like the variable ``name``, which may be per drifter, for each observation."""
+    dims = layout.variables[name].dims
+    if set(dims) <= set(layout.sizes):
+        return layout.spread(values, dims)
+    if values.size == 1:
+        return layout.spread(values.reshape(()), ())
+    if instances is None or dims != (instances[0],):
+        raise ValueError(
+            f"{name!r} lies on {dims}, and nothing ties that to the observations on "
+            f"{tuple(layout.sizes)}. A ragged array needs its rowsize variable."
+        )
+    return values[instances[1]]
+
+
+def carried_along(
+    variables: Mapping[Hashable, xr.Variable], rows: np.ndarray | slice, taken: set[str]
+) -> dict[str, xr.Variable]:
+    """Further variables at ``rows``, in a form that can be saved. Dask arrays stay unread."""
+    result: dict[str, xr.Variable] = {}
+    for name, variable in variables.items():
+        variable, units = unpacked(variable), units_of(variable, name)
+        attrs = {key: value for key, value in variable.attrs.items() if key != "coordinates"}
+        # netCDF refuses names such as "speed (m/s)".
+        short = re.sub(r"^\W+|\s*[(\[].*[)\]]\s*$", "", str(name)).strip().replace("/", "_")
+        short = short or "unnamed"
+        while short in taken or short in result:
+            short += "_"
+        is_text = variable.dtype.kind in "OSUT"
+        dtype = object if is_text else variable.dtype
+        if variable.chunks is None:
+            values = _take(np.asarray(variable.values), rows)
+        else:
+            import dask.array
+
+            whole = dask.delayed(functools.partial(_take, rows=rows))(variable.data)
+            length = variable.size if isinstance(rows, slice) else len(rows)
+            values = dask.array.from_delayed(whole, (length,), dtype)
+        if units and values.dtype.kind in "iuf":
+            attrs["units"] = units
+        result[short] = xr.Variable("obs", values, attrs)
+    return result
+
+
+def _take(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    values = values.reshape(-1)[rows]
+    if values.dtype.kind in "OSUT":
+        codes, distinct = pd.factorize(values)
+        return np.append(_stripped(distinct).to_numpy(object), "")[codes]
+    return without_fills(values) if values.dtype.kind == "f" else values
+
+
+def _stripped(values: np.ndarray) -> pd.Series:
+    """Text without surrounding blanks; "" where missing."""
+    return pd.Series(values.astype(object), dtype="string").fillna("").str.strip()
+
+
+def flagged_bad(variables: Mapping[Hashable, xr.Variable], name: Hashable) -> np.ndarray | np.bool_:
+    """Where ``<name>_QC`` has a flag whose stated meaning is bad data, as in Copernicus files."""
+    for other, variable in variables.items():
+        if snake_name(other) == f"{snake_name(name)}_qc":
+            meanings = attribute(variable, "flag_meanings").split()
+            flags = np.atleast_1d(variable.attrs.get("flag_values", []))
+            bad = [flag for flag, meaning in zip(flags, meanings, strict=False) if "bad" in meaning]
+            return np.isin(variable.values.reshape(-1), bad) if bad else np.False_
+    return np.False_

@@ -1,0 +1,222 @@
+"""Mean flow and diffusivity of grouped observations."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from xr_regimes.drifters.columns import read_numbers
+from xr_regimes.drifters.grouping import coordinates, extra_coordinates
+from xr_regimes.drifters.layouts import named
+from xr_regimes.drifters.observations import Observations, observe
+from xr_regimes.drifters.times import Duration, duration
+from xr_regimes.drifters.variables import described
+from xr_regimes.numerics.tracks import sampling
+from xr_regimes.numerics.tracks.dispersion import dispersion
+from xr_regimes.numerics.tracks.groups import Places, group_means, group_places, ratio
+from xr_regimes.numerics.tracks.independence import independent_counts, pooled_correlation
+from xr_regimes.numerics.tracks.residuals import (
+    Record,
+    Residuals,
+    covariances,
+    principal_axes,
+    split_velocities,
+)
+from xr_regimes.numerics.tracks.sampling import DAY, HOUR
+from xr_regimes.provenance import provenance
+
+MOST_LAGS = 2_000
+MOST_TENSOR_CELLS = 40_000_000
+_LEAST_LAGS = 40
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Grouped observations, recounted from their labels."""
+
+    obs: Observations
+    labels: np.ndarray  # of every observation, as places in `names`; -1 without a velocity
+    names: np.ndarray
+    source: xr.Dataset
+
+    def analyse(self) -> tuple[Record, Places, Residuals, sampling.Runs]:
+        obs, members = self.obs, _rows_where(self.labels >= 0)
+        places = group_places(
+            obs.lon[members], obs.lat[members], self.labels[members], len(self.names)
+        )
+        homes = self._homes()
+        columns = (obs.drifter, obs.seconds, obs.lon, obs.lat, obs.velocity, self.labels, homes)
+        rows = _rows_where(homes >= 0)
+        record = Record(*(column[rows] for column in columns))
+        max_gap = obs.dataset.attrs["max_gap_seconds"]
+        runs = sampling.find_runs(record.drifter, record.seconds, max_gap)
+        return record, places, split_velocities(record, places), runs
+
+    def step(self) -> float:
+        """The record's usual time step, in seconds."""
+        return sampling.median_step(sampling.sample_steps(self.obs.drifter, self.obs.seconds))
+
+    def result(self, variables: Mapping[str, Any], places: Places, attrs: dict) -> xr.Dataset:
+        coords = described("cluster", cluster=self.names, **places._asdict())
+        if "grouping" in self.source.attrs:
+            attrs = attrs | {"grouping": self.source.attrs["grouping"]}
+        result = xr.Dataset(variables, coords, attrs)
+        asked = self.source.variables.get("cluster")
+        if asked is None or np.array_equal(asked.values, self.names):
+            return result
+        return result.sel(cluster=np.atleast_1d(asked.values))
+
+    def _homes(self) -> np.ndarray:
+        """The labels, with the nearest member's for the other rows that have a velocity."""
+        strays = (self.labels < 0) & np.isfinite(self.obs.velocity)
+        if not strays.any():
+            return self.labels
+        from xr_regimes.numerics.tracks.scattered import nearest
+
+        scales = json.loads(self.source.attrs.get("grouping", "{}")).get("extra", {})
+        scales = {name: scale for name, scale in scales.items() if name in self.obs.dataset}
+        further = extra_coordinates(self.obs, scales)
+        placed = np.isfinite(further).all(axis=1)
+        strays, members = (np.flatnonzero(rows & placed) for rows in (strays, self.labels >= 0))
+        found = nearest(*(coordinates(self.obs, further, rows) for rows in (members, strays)))
+        homes = self.labels.copy()
+        homes[strays] = self.labels[members[found]]
+        return homes
+
+
+def mean_flow(dataset: xr.Dataset, extra: Hashable | Iterable[Hashable]) -> xr.Dataset:
+    """See ``DriftersAccessor.mean_flow``."""
+    extra = [extra] if isinstance(extra, str) or not isinstance(extra, Iterable) else list(extra)
+    groups = _read_groups(dataset, "mean_flow", extra)
+    record, places, residuals, runs = groups.analyse()
+    xx, xy, yy = covariances(residuals, places.counts)
+    major, minor, angle = principal_axes(xx, xy, yy)
+    lags, rho = pooled_correlation(residuals, runs, groups.step())
+    n_independent = independent_counts(record, residuals, places.counts, lags, rho)
+    freedom = np.where(n_independent > 1 + 1e-9, n_independent - 1, np.nan)
+    variables = described(
+        "cluster",
+        u=residuals.means.real,
+        v=residuals.means.imag,
+        u_error=np.sqrt(xx / freedom),
+        v_error=np.sqrt(yy / freedom),
+        n_independent=n_independent,
+        eke=(xx + yy) / 2,
+        ellipse_major=np.sqrt(major),
+        ellipse_minor=np.sqrt(np.maximum(minor, 0)),
+        ellipse_angle=angle,
+    )
+    for name in extra:
+        name = str(named(groups.obs.dataset.data_vars, "extra", name))
+        taken = name in variables or name in Places._fields
+        variables[f"{name}_mean" if taken else name] = _mean_of(groups, name)
+    return groups.result(variables, places, provenance("mean_flow", extra=extra))
+
+
+def diffusivity(
+    dataset: xr.Dataset, max_lag: Duration, plateau: tuple[Duration, Duration]
+) -> xr.Dataset:
+    """See ``DriftersAccessor.diffusivity``."""
+    longest, start, end = _lag_options(max_lag, plateau)
+    groups = _read_groups(dataset, "diffusivity", [])
+    step = max(groups.step(), min(6 * HOUR, longest / _LEAST_LAGS))
+    lags = _lags(step, longest, len(groups.names))
+    averaged = (lags > 0) & (lags >= start - 0.01 * step) & (lags <= end + 0.01 * step)
+    if not averaged.any():
+        raise ValueError(
+            f"The record's step is {step / DAY:.3g} days, so no lag falls in plateau={plateau!r}. "
+            "Widen it, and max_lag if need be."
+        )
+    record, places, residuals, runs = groups.analyse()
+    _check_length(runs, lags[averaged][-1])
+    tensor, pairs, error = dispersion(record, residuals, runs, places.counts, step, averaged)
+    xx, xy, yy = tensor[:, :, averaged].mean(axis=2)
+    kappa = (xx + yy) / 2
+    variance_x, _, variance_y = covariances(residuals, places.counts)
+    variables = described(
+        ("cluster", "lag"), kxx=tensor[0], kxy=tensor[1], kyy=tensor[2], n_pairs=pairs
+    ) | described(
+        "cluster",
+        kappa=kappa,
+        kappa_minor=principal_axes(xx, xy, yy)[1],
+        kappa_error=np.where(np.isnan(kappa), np.nan, error),
+        time_scale=ratio(kappa, (variance_x + variance_y) / 2) / DAY,
+    )
+    attrs = provenance("diffusivity", max_lag=max_lag, plateau=plateau)
+    attrs |= {"plateau_start_days": start / DAY, "plateau_end_days": end / DAY}
+    return groups.result(variables | described("lag", lag=lags / DAY), places, attrs)
+
+
+def _read_groups(dataset: xr.Dataset, call: str, extra: list[Hashable]) -> _Groups:
+    if "labels" not in dataset.variables:
+        raise ValueError(
+            f"{call} needs grouped observations, with labels. Call .drifters.cluster(m) or "
+            ".drifters.bin(dlon, dlat) first."
+        )
+    obs = observe(dataset)
+    given = obs.dataset.variables["labels"].values
+    members = (given >= 0) & np.isfinite(obs.velocity)
+    if not members.any():
+        raise ValueError(f"None of these {len(given)} observations is a member of any group.")
+    labels = np.full(len(given), -1, np.int32)
+    codes, present = pd.factorize(given[members].astype(np.int64))
+    names = np.union1d(present, dataset.variables.get("cluster", present))
+    labels[members] = np.searchsorted(names, present)[codes]
+    return _Groups(obs, labels, names, dataset)
+
+
+def _rows_where(chosen: np.ndarray) -> np.ndarray | slice:
+    return slice(None) if chosen.all() else chosen
+
+
+def _mean_of(groups: _Groups, name: str) -> xr.Variable:
+    variable, k = groups.obs.dataset.variables[name], len(groups.names)
+    values = read_numbers(name, variable)
+    rows = (groups.labels >= 0) & np.isfinite(values)
+    means = group_means(groups.labels[rows], values[rows, None], k)[:, 0]
+    kept = {key: variable.attrs[key] for key in ("long_name", "units") if key in variable.attrs}
+    return xr.Variable("cluster", means, kept)
+
+
+def _lag_options(max_lag: Duration, plateau: tuple[Duration, Duration]) -> tuple[float, ...]:
+    if not isinstance(plateau, tuple | list) or len(plateau) != 2:
+        raise ValueError(f'plateau must be two durations, such as ("6D", "10D"), not {plateau!r}.')
+    longest = duration("max_lag", max_lag)
+    start, end = duration("plateau", plateau[0], zero=True), duration("plateau", plateau[1])
+    if not start <= end <= longest:
+        raise ValueError(
+            f"plateau={plateau!r} must run from a shorter lag to a longer, within "
+            f"max_lag={max_lag!r}. Set the two together."
+        )
+    return longest, start, end
+
+
+def _lags(step: float, longest: float, k: int) -> np.ndarray:
+    count = int(longest / step + 0.01)
+    if count > MOST_LAGS:
+        raise ValueError(
+            f"max_lag spans {count:,} steps of {step / HOUR:.3g} h, and the limit is {MOST_LAGS:,} "
+            "lags. Shorten max_lag."
+        )
+    if k * (count + 1) > MOST_TENSOR_CELLS:
+        raise ValueError(
+            f"{k:,} groups at {count + 1:,} lags exceed the limit of {MOST_TENSOR_CELLS:,} values. "
+            "Shorten max_lag, or make fewer groups."
+        )
+    return step * np.arange(count + 1)
+
+
+def _check_length(runs: sampling.Runs, needed: float) -> None:
+    longest = (runs.clock[runs.edges[1:] - 1] - runs.clock[runs.edges[:-1]]).max()
+    if longest < needed * (1 - 1e-9):
+        raise ValueError(
+            f"The plateau ends at {needed / DAY:.3g} days, but the longest track without a gap lasts "
+            f"{longest / DAY:.3g} days. Shorten max_lag and plateau, or if gaps cut the tracks, "
+            "pass a longer max_gap to .drifters.observations()."
+        )
