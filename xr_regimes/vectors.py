@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 
 import xarray as xr
@@ -15,22 +16,38 @@ _USUAL_PAIRS = (
     ("utotal", "vtotal"), ("uos", "vos"), ("siu", "siv"), ("ve", "vn"), ("ewct", "nsct"),
 )  # fmt: skip
 _DIRECTION_WORDS = (("eastward", "northward"), ("zonal", "meridional"), ("_x_", "_y_"))
+# As in u850 or 10m_u_component_of_wind. A last resort, since u_error matches too.
+_LONE_U = re.compile(r"^u(?![a-z])|(?<=_)u(?=_component)")
 
 
 def vector_pairs(dataset: xr.Dataset) -> list[tuple[Hashable, Hashable]]:
     """Every (eastward, northward) pair of data variables, by ``standard_name`` or usual names."""
     by_name = {plain_name(name): name for name in dataset.data_vars}
-    by_standard_name = {
-        _without_location(attribute(variable, "standard_name")): name
+    pairs = [(by_name[u], by_name[v]) for u, v in _USUAL_PAIRS if u in by_name and v in by_name]
+    standard_names = {
+        name: _without_location(attribute(variable, "standard_name", "anomaly_of"))
         for name, variable in dataset.data_vars.items()
     }
-    pairs = [(by_name[u], by_name[v]) for u, v in _USUAL_PAIRS if u in by_name and v in by_name]
-    for table in (by_name, by_standard_name):
-        for key, name in table.items():
-            for east, north in _DIRECTION_WORDS:
-                partner = table.get(key.replace(east, north)) if east in key else None
-                if partner is not None and not any({name, partner} & set(pair) for pair in pairs):
-                    pairs.append((name, partner))
+    for described in ({name: key for key, name in by_name.items()}, standard_names):
+        for east, north in _DIRECTION_WORDS:
+            free = [name for name in described if not any(name in pair for pair in pairs)]
+            pairs += _pairs_by_word({name: described[name] for name in free}, east, north)
+    partners = {name: _LONE_U.sub("v", key) for key, name in by_name.items() if _LONE_U.search(key)}
+    return pairs or [(name, by_name[key]) for name, key in partners.items() if key in by_name]
+
+
+def _pairs_by_word(
+    described: dict[Hashable, str], east: str, north: str
+) -> list[tuple[Hashable, Hashable]]:
+    """Variables described alike but for the direction. Namesakes pair in alphabetical order."""
+    pairs: list[tuple[Hashable, Hashable]] = []
+    for text in dict.fromkeys(text for text in described.values() if east in text):
+        easts, norths = (
+            sorted((name for name in described if described[name] == wanted), key=str)
+            for wanted in (text, text.replace(east, north))
+        )
+        if len(easts) == len(norths):
+            pairs += zip(easts, norths, strict=True)
     return pairs
 
 

@@ -63,7 +63,7 @@ def label_dims(labels: xr.DataArray) -> tuple[Hashable, ...]:
 
 
 def with_sample_names(other: Record, dims: tuple[Hashable, ...]) -> Record:
-    """``other`` with its time and ensemble dimensions named as in ``dims``, which ends with time."""
+    """``other`` with its time and ensemble dimensions named as in ``dims`` (time last)."""
     renames: dict[Hashable, Hashable] = {}
     for dim in dims:
         if dim not in other.dims:
