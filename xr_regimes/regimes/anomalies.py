@@ -20,7 +20,7 @@ from xr_regimes.regimes.axes import (
     is_monthly,
     time_axis,
 )
-from xr_regimes.regimes.grids import on_cells_of
+from xr_regimes.regimes.reference_cells import on_cells_of
 from xr_regimes.regimes.measurements import measurements
 from xr_regimes.regimes.storage import load_limit, space_dims
 from xr_regimes.regimes.variables import portable_attrs, screened
