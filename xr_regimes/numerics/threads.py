@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np  # noqa: F401  (loads the BLAS that threadpoolctl looks for)
@@ -12,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_worker = threading.local()
 
 
 @functools.cache
@@ -31,11 +34,19 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     if workers <= 1:
         return [function(item) for item in items]
     # A pool per call: a lasting one would be dead in a forked child.
-    pool = ThreadPoolExecutor(workers)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "stop", abandoned))
     try:
         return list(pool.map(function, items))
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """Lets a long item of :func:`thread_map` end early: only the main thread sees Ctrl-C."""
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise CancelledError
 
 
 def spans(length: int, step: int) -> list[slice]:

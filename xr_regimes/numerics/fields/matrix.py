@@ -56,6 +56,9 @@ class Matrix(Protocol):
     def run(self, *operations: Operation) -> list[np.ndarray]:
         """The result of each operation, from one pass."""
 
+    def transformed(self, operation: Operation) -> Matrix:
+        """The matrix with each tile replaced by the operation's result, of the same shape."""
+
     def pairs(
         self, function: Callable[..., Any], per_row: Sequence[np.ndarray], dtype: type
     ) -> Iterator[tuple[slice, slice, Any]]:
@@ -67,7 +70,7 @@ class Matrix(Protocol):
 
 
 def as_tile(values: np.ndarray) -> np.ndarray:
-    """Contiguous, native, floating and read-only, so that each kernel compiles once per precision."""
+    """Contiguous, native, floating and read-only, so that kernels compile once per precision."""
     is_single = np.can_cast(values.dtype, np.float32)
     tile = np.ascontiguousarray(values, np.float32 if is_single else np.float64).view()
     tile.flags.writeable = False
@@ -105,7 +108,13 @@ class Dense:
     def run(self, *operations: Operation) -> list[np.ndarray]:
         return [self._run(operation) for operation in operations]
 
+    def transformed(self, operation: Operation) -> Dense:
+        return Dense(self._run(operation))
+
     def _run(self, operation: Operation) -> np.ndarray:
+        is_by_column = operation.down and not operation.across and not operation.uses_blas
+        if is_by_column and self.shape[1] > max(16 * self.shape[0], 2**15):
+            return self._run_on_strips(operation)
         per_column = [np.ascontiguousarray(array) for array in operation.per_column]
 
         def on_tile(rows: slice) -> np.ndarray:
@@ -120,6 +129,17 @@ class Dense:
         if operation.uses_blas:
             return on_group(spans(self.shape[0], self._rows_in(_LARGE_TILE_BYTES)))
         return merged(thread_map(on_group, self.tile_groups()), operation.down)
+
+    def _run_on_strips(self, operation: Operation) -> np.ndarray:
+        """For wide matrices, where a partial result per group of rows would outweigh the data."""
+
+        def on_strip(columns: slice) -> np.ndarray:
+            per_column = [np.ascontiguousarray(a[..., columns]) for a in operation.per_column]
+            tile = as_tile(self.values[:, columns])
+            return operation.function(tile, *operation.per_row, *per_column)
+
+        width = max(1024, _SMALL_TILE_BYTES // (8 * self.shape[0]))
+        return np.concatenate(thread_map(on_strip, spans(self.shape[1], width)), axis=-1)
 
     def tile_groups(self) -> list[list[slice]]:
         """Rows for each thread's task. The cut ignores the thread count, so sums never vary."""

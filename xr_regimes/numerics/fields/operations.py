@@ -9,6 +9,8 @@ import numpy as np
 
 from xr_regimes.numerics.compiled import vector_kernel
 from xr_regimes.numerics.fields.matrix import Matrix, Operation
+from xr_regimes.numerics.fields.overlap import group_sizes
+from xr_regimes.numerics.threads import spans
 
 
 class Survey(NamedTuple):
@@ -20,16 +22,21 @@ class Survey(NamedTuple):
     variance: np.ndarray
 
 
-def survey(matrix: Matrix) -> Survey:
-    """Count, first value, mean and variance of each column. An infinity leaves them non-finite."""
-    count, first, mean, squares = matrix.run(Operation(_survey_tile, down=_merge_surveys))[0]
+def survey(matrix: Matrix, is_used: np.ndarray | None = None) -> Survey:
+    """Count, first value, mean and variance of each column, over the rows that are used.
+
+    An infinity leaves the variance non-finite.
+    """
+    is_used = np.ones(matrix.shape[0], bool) if is_used is None else is_used
+    operation = Operation(_survey_tile, (is_used,), down=_merge_surveys)
+    count, first, mean, squares = matrix.run(operation)[0]
     return Survey(count, first, mean, squares / np.maximum(count, 1))
 
 
-def _survey_tile(tile: np.ndarray) -> np.ndarray:
+def _survey_tile(tile: np.ndarray, is_used: np.ndarray) -> np.ndarray:
     table = np.zeros((4, tile.shape[1]))
     count, first, total, squares = table
-    _sum_about_first(tile, count, first, total, squares)
+    _sum_about_first(tile, np.flatnonzero(is_used), count, first, total, squares)
     with np.errstate(all="ignore"):
         offset = total / np.maximum(count, 1)
         squares[:] = np.maximum(squares - offset * total, 0)
@@ -39,10 +46,15 @@ def _survey_tile(tile: np.ndarray) -> np.ndarray:
 
 @vector_kernel
 def _sum_about_first(
-    tile: np.ndarray, count: np.ndarray, first: np.ndarray, total: np.ndarray, squares: np.ndarray
+    tile: np.ndarray,
+    rows: np.ndarray,
+    count: np.ndarray,
+    first: np.ndarray,
+    total: np.ndarray,
+    squares: np.ndarray,
 ) -> None:
     """Sums about each column's first value, which keeps the variance of kelvins exact."""
-    for i in range(tile.shape[0]):
+    for i in rows:
         for j in range(tile.shape[1]):
             value = np.float64(tile[i, j])
             origin = value if (count[j] == 0) & (value == value) else first[j]
@@ -107,12 +119,28 @@ def group_sums(labels: np.ndarray, n_groups: int) -> Operation:
     return Operation(function, per_row=(labels.astype(np.int32, copy=False),), down=np.add)
 
 
-def group_means(matrix: Matrix, labels: np.ndarray, n_groups: int) -> np.ndarray:
-    """float64 means of the values that each group has, NaN where it has none."""
-    function = functools.partial(_group_sums, n_groups=n_groups, count_values=True)
+def group_means(
+    matrix: Matrix, labels: np.ndarray, n_groups: int, *, has_gaps: bool = True
+) -> np.ndarray:
+    """float64 means of the values that each group has, NaN where it has none.
+
+    Without ``has_gaps``, values are not counted, and NaN is taken as zero.
+    """
+    most = max(64, min(matrix.budget, 2**24) // (4 * matrix.shape[1]))
+    if n_groups > most:  # every tile holds a sum for every group
+        batches = [
+            (
+                np.where((labels >= b.start) & (labels < b.stop), labels - b.start, -1),
+                b.stop - b.start,
+            )
+            for b in spans(n_groups, most)
+        ]
+        return np.concatenate([group_means(matrix, *b, has_gaps=has_gaps) for b in batches])
+    function = functools.partial(_group_sums, n_groups=n_groups, count_values=has_gaps)
     totals = matrix.run(Operation(function, per_row=(labels.astype(np.int32),), down=np.add))[0]
+    counts = totals[n_groups:] if has_gaps else group_sizes(labels, n_groups)[:, None]
     with np.errstate(invalid="ignore"):
-        return totals[:n_groups] / totals[n_groups:]
+        return totals[:n_groups] / counts
 
 
 def _group_sums(

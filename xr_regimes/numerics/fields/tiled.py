@@ -49,6 +49,14 @@ class Tiled:
             for result, operation in zip(_compute(plans), operations, strict=True)
         ]
 
+    def transformed(self, operation: Operation) -> Tiled:
+        strips = []
+        for strip in self.strips:
+            rows = [rows for rows, _ in strip.tiles]
+            tasks = _on_strip(strip, [operation])[0]
+            strips.append(Strip(strip.columns, list(zip(rows, tasks, strict=True))))
+        return Tiled(strips, self.budget)
+
     def _merge_across(self, pieces: list[list[Any]], operation: Operation) -> list[list[Any]]:
         cuts = [[rows for rows, _ in strip.tiles] for strip in self.strips]
         if any(cut != cuts[0] for cut in cuts):
@@ -110,6 +118,40 @@ def tile_array(array: Any, n_sample_axes: int, budget: int) -> Tiled:
         if columns.size:
             strips.append(Strip(columns, [tile for tile in tiles if tile[0].stop > tile[0].start]))
     return Tiled(strips, budget)
+
+
+def lazy_row_sums(array: Any, n_sample_axes: int, operation: Operation, width: int) -> Any:
+    """An operation that adds across columns, as a dask array shaped (*samples, width)."""
+    space = array.shape[n_sample_axes:]
+    shared = _constant([a.reshape(a.shape[:-1] + space) for a in operation.per_column])
+    chunks = (*array.chunks[:n_sample_axes], *((1,) * n for n in array.numblocks[n_sample_axes:]))
+    partial = array.map_blocks(
+        _on_block,
+        operation.function,
+        shared,
+        n_sample_axes,
+        chunks=(*chunks, (width,)),
+        new_axis=array.ndim,
+        meta=np.empty((0,) * (array.ndim + 1)),
+    )
+    return partial.sum(axis=tuple(range(n_sample_axes, array.ndim)))
+
+
+def _on_block(
+    block: np.ndarray,
+    function: Callable[..., np.ndarray],
+    per_cell: list[np.ndarray],
+    n_sample_axes: int,
+    block_info: Any = None,
+) -> np.ndarray:
+    place = [slice(*ends) for ends in block_info[0]["array-location"][n_sample_axes:]]
+    samples, n_cells = block.shape[:n_sample_axes], math.prod(block.shape[n_sample_axes:])
+    per_column = [
+        a[(..., *place)].reshape((*a.shape[: a.ndim - len(place)], n_cells)).copy()
+        for a in per_cell
+    ]
+    result = function(as_tile(block.reshape(math.prod(samples), n_cells)), *per_column)
+    return result.reshape(*samples, *(1,) * len(place), result.shape[-1])
 
 
 def standardize_tiled(
