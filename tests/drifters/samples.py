@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xr_regimes import synthetic
 from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, unit_vectors
 
 GDP_COLUMNS = "id time lat lon sst EWCT NSCT err_lat err_lon exp wmo drogue".split()  # noqa: SIM905
@@ -51,3 +52,18 @@ def sum_of_squares(points, labels):
     """Within-cluster sum of squares."""
     table = pd.DataFrame(points)
     return float(((table - table.groupby(labels).transform("mean")) ** 2).to_numpy().sum())
+
+
+def zonal_flow(u, v=0.0, lon=(-20, 20), lat=(-10, 10)):
+    """A gridded flow; ``u`` is a number, or a function of km north of the equator."""
+    lon, lat = np.linspace(*lon, 41), np.linspace(*lat, 801)
+    speed = u(np.radians(lat) * EARTH_RADIUS_KM) if callable(u) else np.full(lat.size, u)
+    speed = xr.DataArray(np.outer(speed, np.ones(lon.size)), {"lat": lat, "lon": lon})
+    return xr.Dataset({"u": speed, "v": xr.full_like(speed, v)})
+
+
+def released(flow, n, days, box=(-5, 5, -4, 4), seed=0, **options):
+    """Drifters released evenly in a box of longitudes and latitudes."""
+    rng = np.random.default_rng(seed)
+    start = rng.uniform(*box[:2], n), rng.uniform(*box[2:], n)
+    return synthetic.drifters(flow, n=n, days=days, start=start, seed=seed, **options)

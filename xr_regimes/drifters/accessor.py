@@ -72,7 +72,8 @@ class DriftersAccessor:
         from xr_regimes.drifters.observations import observe
 
         names = {"id": id, "time": time, "lon": lon, "lat": lat, "u": u, "v": v}
-        return observe(self._obj, **names, max_gap=max_gap, window=window, drogued=drogued).dataset
+        names = {option: name for option, name in names.items() if name is not None}
+        return observe(self._obj, names, max_gap=max_gap, window=window, drogued=drogued).dataset
 
     def cluster(
         self,
@@ -223,7 +224,8 @@ class DriftersAccessor:
             On ``(cluster, lag)``, with lag in days: ``kxx``, ``kxy``, ``kyy`` (m²/s) and
             ``n_pairs``. On ``cluster``: ``kappa`` (half the trace), ``kappa_error``,
             ``kappa_minor`` (the smaller eigenvalue: shear inflates it less, but it is biased low
-            in small groups) and ``time_scale`` (days). NaN where no track lasts long enough.
+            in small groups) and ``time_scale`` (days). NaN where no track lasts long enough,
+            and in a group of one drifter, whose eddies cannot be told from the mean.
 
         Examples
         --------

@@ -110,10 +110,8 @@ def read_ids(variable: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
     return np.append(ranks, -1).astype(np.int32)[codes].reshape(values.shape), ids
 
 
-def read_drogued(
-    layout: Layout, seconds: np.ndarray, instances: tuple[Hashable, np.ndarray] | None
-) -> np.ndarray:
-    """Whether each observation had its drogue, from a flag or from the date of its loss."""
+def drogued_rows(layout: Layout, seconds: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Which usable rows had their drogue, by a flag or by the date of its loss."""
     by_name = {snake_name(name): name for name in layout.variables}
     known = [key for key in _DROGUE_NAMES + _DROGUE_LOSS_NAMES if key in by_name]
     if not known:
@@ -122,10 +120,16 @@ def read_drogued(
             f"{', '.join(_DROGUE_NAMES + _DROGUE_LOSS_NAMES)}. Rename yours, or leave it out."
         )
     name = by_name[known[0]]
-    variable = layout.variables[name]
     if known[0] in _DROGUE_LOSS_NAMES:
-        lost = seconds_of(read_times(name, variable))
-        return ~(seconds >= for_each_row(layout, name, lost, instances))
+        lost = seconds >= layout.spread(name, seconds_of(read_times(name, layout.variables[name])))
+    else:
+        lost = layout.spread(name, _drogue_flags(name, layout.variables[name])) == 0
+    if (lost | ~usable).all():
+        raise ValueError(f"By {name!r}, no observation has its drogue on. Leave out drogued=True.")
+    return usable & ~lost
+
+
+def _drogue_flags(name: Hashable, variable: xr.Variable) -> np.ndarray:
     codes, flags = read_ids(variable)
     states = [_DROGUE_WORDS.get(str(flag).lower()) for flag in flags]
     if None in states:
@@ -133,27 +137,7 @@ def read_drogued(
             f"{name!r} holds {flags[states.index(None)]}, but a drogue flag is 1 (on) or 0 (off). "
             "Replace it with one that is true where the drogue was on."
         )
-    return for_each_row(layout, name, np.array([*states, False])[codes], instances)
-
-
-def for_each_row(
-    layout: Layout,
-    name: Hashable,
-    values: np.ndarray,
-    instances: tuple[Hashable, np.ndarray] | None,
-) -> np.ndarray:
-    """Values shaped like the variable ``name``, which may be per drifter, for each observation."""
-    dims = layout.variables[name].dims
-    if set(dims) <= set(layout.sizes):
-        return layout.spread(values, dims)
-    if values.size == 1:
-        return layout.spread(values.reshape(()), ())
-    if instances is None or dims != (instances[0],):
-        raise ValueError(
-            f"{name!r} lies on {dims}, and nothing ties that to the observations on "
-            f"{tuple(layout.sizes)}. A ragged array needs its rowsize variable."
-        )
-    return values[instances[1]]
+    return np.array([*states, False])[codes]
 
 
 def carried_along(
@@ -198,12 +182,13 @@ def _stripped(values: np.ndarray) -> pd.Series:
     return pd.Series(values.astype(object), dtype="string").fillna("").str.strip()
 
 
-def flagged_bad(variables: Mapping[Hashable, xr.Variable], name: Hashable) -> np.ndarray | np.bool_:
-    """Where ``<name>_QC`` has a flag whose stated meaning is bad data, as in Copernicus files."""
-    for other, variable in variables.items():
-        if snake_name(other) == f"{snake_name(name)}_qc":
-            meanings = attribute(variable, "flag_meanings").split()
+def flagged_bad(variables: Mapping[Hashable, xr.Variable], *names: Hashable) -> np.ndarray:
+    """Where any ``<name>_QC`` has a flag whose stated meaning is bad data, as Copernicus writes."""
+    wanted, flagged = {f"{name}_qc".lower() for name in names}, np.zeros((), bool)
+    for name, variable in variables.items():
+        if str(name).lower() in wanted:
+            meanings = attribute(variable, "flag_meanings").lower().split()
             flags = np.atleast_1d(variable.attrs.get("flag_values", []))
             bad = [flag for flag, meaning in zip(flags, meanings, strict=False) if "bad" in meaning]
-            return np.isin(variable.values.reshape(-1), bad) if bad else np.False_
-    return np.False_
+            flagged = flagged | np.isin(variable.values.reshape(-1), bad)
+    return flagged

@@ -122,8 +122,8 @@ def _candidates(
         raise ValueError(
             f"None of the {len(obs.seconds)} observations has a velocity"
             + ("" if np.all(allowed) else " and a value of each extra coordinate")
-            + ". Velocities need u and v, or fixes of one drifter that span window with no gap over "
-            "max_gap: see those options of .drifters.observations()."
+            + ". Velocities need u and v, or fixes of one drifter that span window with no gap "
+            "over max_gap: see those options of .drifters.observations()."
         )
     if interval is None:
         return rows

@@ -62,8 +62,8 @@ def to_grid(
     }
     if not {*place, "radius"} <= set(fields):
         raise ValueError(
-            "to_grid needs values on the cluster dimension, with their lon, lat and radius: call it "
-            "on the result of mean_flow(), diffusivity(), ztest(), cluster() or bin()."
+            "to_grid needs values on the cluster dimension, with their lon, lat and radius: call "
+            "it on the result of mean_flow(), diffusivity(), ztest(), cluster() or bin()."
         )
     lon, lat, km = fields.pop(place[0]).values, fields.pop(place[1]).values, fields["radius"].values
     placed = np.isfinite(lon + lat + km)
@@ -138,6 +138,6 @@ def _longitude_range(lon: np.ndarray, margin: np.ndarray) -> tuple[float, float]
 def _check_cells(cells: float) -> None:
     if cells > MOST_GRID_CELLS:
         raise ValueError(
-            f"The grid would have {cells:,.0f} cells, and the limit is {MOST_GRID_CELLS:,}. Choose a "
-            "coarser resolution, or pass a Dataset with the grid of a smaller region."
+            f"The grid would have {cells:,.0f} cells, and the limit is {MOST_GRID_CELLS:,}. Choose "
+            "a coarser resolution, or pass a Dataset with the grid of a smaller region."
         )

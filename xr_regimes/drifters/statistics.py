@@ -14,7 +14,7 @@ import xarray as xr
 from xr_regimes.drifters.columns import read_numbers
 from xr_regimes.drifters.grouping import coordinates, extra_coordinates
 from xr_regimes.drifters.layouts import named
-from xr_regimes.drifters.observations import Observations, observe
+from xr_regimes.drifters.observations import CORE, Observations, is_table, observe
 from xr_regimes.drifters.times import Duration, duration
 from xr_regimes.drifters.variables import described
 from xr_regimes.numerics.tracks import sampling
@@ -45,22 +45,15 @@ class _Groups:
     names: np.ndarray
     source: xr.Dataset
 
-    def analyse(self) -> tuple[Record, Places, Residuals, sampling.Runs]:
-        obs, members = self.obs, _rows_where(self.labels >= 0)
-        places = group_places(
-            obs.lon[members], obs.lat[members], self.labels[members], len(self.names)
-        )
-        homes = self._homes()
+    def record(self, homes: np.ndarray) -> Record:
+        """The rows that have a home."""
+        obs, rows = self.obs, _rows_where(homes >= 0)
         columns = (obs.drifter, obs.seconds, obs.lon, obs.lat, obs.velocity, self.labels, homes)
-        rows = _rows_where(homes >= 0)
-        record = Record(*(column[rows] for column in columns))
-        max_gap = obs.dataset.attrs["max_gap_seconds"]
-        runs = sampling.find_runs(record.drifter, record.seconds, max_gap)
-        return record, places, split_velocities(record, places), runs
+        return Record(*(column[rows] for column in columns))
 
-    def step(self) -> float:
-        """The record's usual time step, in seconds."""
-        return sampling.median_step(sampling.sample_steps(self.obs.drifter, self.obs.seconds))
+    def places(self) -> Places:
+        obs, rows = self.obs, _rows_where(self.labels >= 0)
+        return group_places(obs.lon[rows], obs.lat[rows], self.labels[rows], len(self.names))
 
     def result(self, variables: Mapping[str, Any], places: Places, attrs: dict) -> xr.Dataset:
         coords = described("cluster", cluster=self.names, **places._asdict())
@@ -72,16 +65,14 @@ class _Groups:
             return result
         return result.sel(cluster=np.atleast_1d(asked.values))
 
-    def _homes(self) -> np.ndarray:
+    def homes(self) -> np.ndarray:
         """The labels, with the nearest member's for the other rows that have a velocity."""
         strays = (self.labels < 0) & np.isfinite(self.obs.velocity)
         if not strays.any():
             return self.labels
         from xr_regimes.numerics.tracks.scattered import nearest
 
-        scales = json.loads(self.source.attrs.get("grouping", "{}")).get("extra", {})
-        scales = {name: scale for name, scale in scales.items() if name in self.obs.dataset}
-        further = extra_coordinates(self.obs, scales)
+        further = extra_coordinates(self.obs, _extra_scales(self.source))
         placed = np.isfinite(further).all(axis=1)
         strays, members = (np.flatnonzero(rows & placed) for rows in (strays, self.labels >= 0))
         found = nearest(*(coordinates(self.obs, further, rows) for rows in (members, strays)))
@@ -94,11 +85,11 @@ def mean_flow(dataset: xr.Dataset, extra: Hashable | Iterable[Hashable]) -> xr.D
     """See ``DriftersAccessor.mean_flow``."""
     extra = [extra] if isinstance(extra, str) or not isinstance(extra, Iterable) else list(extra)
     groups = _read_groups(dataset, "mean_flow", extra)
-    record, places, residuals, runs = groups.analyse()
+    record, places = groups.record(groups.labels), groups.places()
+    residuals = split_velocities(record, places, leave_out=False)
     xx, xy, yy = covariances(residuals, places.counts)
     major, minor, angle = principal_axes(xx, xy, yy)
-    lags, rho = pooled_correlation(residuals, runs, groups.step())
-    n_independent = independent_counts(record, residuals, places.counts, lags, rho)
+    n_independent = _independent_counts(groups, record, residuals, places.counts)
     freedom = np.where(n_independent > 1 + 1e-9, n_independent - 1, np.nan)
     variables = described(
         "cluster",
@@ -113,7 +104,7 @@ def mean_flow(dataset: xr.Dataset, extra: Hashable | Iterable[Hashable]) -> xr.D
         ellipse_angle=angle,
     )
     for name in extra:
-        name = str(named(groups.obs.dataset.data_vars, "extra", name))
+        name = str(named(groups.obs.dataset.variables, "extra", name))
         taken = name in variables or name in Places._fields
         variables[f"{name}_mean" if taken else name] = _mean_of(groups, name)
     return groups.result(variables, places, provenance("mean_flow", extra=extra))
@@ -125,7 +116,7 @@ def diffusivity(
     """See ``DriftersAccessor.diffusivity``."""
     longest, start, end = _lag_options(max_lag, plateau)
     groups = _read_groups(dataset, "diffusivity", [])
-    step = max(groups.step(), min(6 * HOUR, longest / _LEAST_LAGS))
+    step = max(_usual_step(groups.obs), min(6 * HOUR, longest / _LEAST_LAGS))
     lags = _lags(step, longest, len(groups.names))
     averaged = (lags > 0) & (lags >= start - 0.01 * step) & (lags <= end + 0.01 * step)
     if not averaged.any():
@@ -133,9 +124,13 @@ def diffusivity(
             f"The record's step is {step / DAY:.3g} days, so no lag falls in plateau={plateau!r}. "
             "Widen it, and max_lag if need be."
         )
-    record, places, residuals, runs = groups.analyse()
+    record, places = groups.record(groups.homes()), groups.places()
+    runs = sampling.find_runs(record.drifter, record.seconds, groups.obs.max_gap)
     _check_length(runs, lags[averaged][-1])
+    residuals = split_velocities(record, places, leave_out=True)
+    lone = _lone_groups(residuals)
     tensor, pairs, error = dispersion(record, residuals, runs, places.counts, step, averaged)
+    tensor[:, lone] = np.nan
     xx, xy, yy = tensor[:, :, averaged].mean(axis=2)
     kappa = (xx + yy) / 2
     variance_x, _, variance_y = covariances(residuals, places.counts)
@@ -159,7 +154,9 @@ def _read_groups(dataset: xr.Dataset, call: str, extra: list[Hashable]) -> _Grou
             f"{call} needs grouped observations, with labels. Call .drifters.cluster(m) or "
             ".drifters.bin(dlon, dlat) first."
         )
-    obs = observe(dataset)
+    extra = [named(dataset.variables, "extra", name) for name in extra]
+    needed = [*CORE, "labels", *extra, *_extra_scales(dataset)]
+    obs = observe(dataset[needed] if is_table(dataset) else dataset)
     given = obs.dataset.variables["labels"].values
     members = (given >= 0) & np.isfinite(obs.velocity)
     if not members.any():
@@ -171,8 +168,28 @@ def _read_groups(dataset: xr.Dataset, call: str, extra: list[Hashable]) -> _Grou
     return _Groups(obs, labels, names, dataset)
 
 
+def _extra_scales(groups: xr.Dataset) -> dict[str, float]:
+    """The further coordinates that the rows were clustered in."""
+    scales = json.loads(groups.attrs.get("grouping", "{}")).get("extra", {})
+    return {name: scale for name, scale in scales.items() if name in groups.variables}
+
+
 def _rows_where(chosen: np.ndarray) -> np.ndarray | slice:
     return slice(None) if chosen.all() else chosen
+
+
+def _usual_step(rows: Observations | Record) -> float:
+    return sampling.median_step(sampling.sample_steps(rows.drifter, rows.seconds))
+
+
+def _independent_counts(
+    groups: _Groups, members: Record, residuals: Residuals, counts: np.ndarray
+) -> np.ndarray:
+    # Gaps are judged on all the rows, since members may be days apart on an unbroken track.
+    runs = sampling.find_runs(groups.obs.drifter, groups.obs.seconds, groups.obs.max_gap)
+    rows, step = _rows_where(groups.labels >= 0), _usual_step(members)
+    lags, rho = pooled_correlation(residuals.lagged, runs.clock[rows], runs.run[rows], step)
+    return independent_counts(members, residuals, counts, lags, rho)
 
 
 def _mean_of(groups: _Groups, name: str) -> xr.Variable:
@@ -212,11 +229,24 @@ def _lags(step: float, longest: float, k: int) -> np.ndarray:
     return step * np.arange(count + 1)
 
 
+def _lone_groups(residuals: Residuals) -> np.ndarray:
+    """Groups that one drifter has to itself. Their means absorb its eddies, and leave nothing."""
+    if len(residuals.drifters) == 1:  # the whole record: its one mean is the usual reference
+        return np.zeros(1, bool)
+    if (residuals.drifters <= 1).all():
+        raise ValueError(
+            "No group holds more than one drifter, so eddies cannot be told from the mean flow. "
+            "Make larger groups; for a single drifter, make one group of the whole record, with "
+            f".drifters.cluster(m={len(residuals.members)})."
+        )
+    return residuals.drifters == 1
+
+
 def _check_length(runs: sampling.Runs, needed: float) -> None:
     longest = (runs.clock[runs.edges[1:] - 1] - runs.clock[runs.edges[:-1]]).max()
     if longest < needed * (1 - 1e-9):
         raise ValueError(
-            f"The plateau ends at {needed / DAY:.3g} days, but the longest track without a gap lasts "
+            f"The plateau ends at {needed / DAY:.3g} days, but the longest unbroken track lasts "
             f"{longest / DAY:.3g} days. Shorten max_lag and plateau, or if gaps cut the tracks, "
             "pass a longer max_gap to .drifters.observations()."
         )

@@ -52,7 +52,7 @@ def read_times(name: Hashable, variable: xr.Variable) -> np.ndarray:
 
 
 def seconds_of(times: np.ndarray) -> np.ndarray:
-    """Seconds since 1970 (or since the start, for durations), to the millisecond; NaN if missing."""
+    """Seconds since 1970 (for durations, since the start), to the millisecond; NaN if missing."""
     if calendar := _calendar(times):
         import cftime
 
@@ -77,6 +77,6 @@ def _decoded(name: Hashable, variable: xr.Variable) -> xr.Variable:
     if decoded.dtype.kind in "iuf":
         raise ValueError(
             f"{name!r} holds numbers with no usable units, not times. Convert it with "
-            'pandas.to_datetime(column, unit=...), or set its units, such as "days since 2000-01-01".'
+            'pandas.to_datetime(column, unit=...), or give it units such as "days since 2000-1-1".'
         )
     return decoded

@@ -11,6 +11,7 @@ import xarray as xr
 from xr_regimes.checks import warn
 from xr_regimes.drifters.layouts import named
 from xr_regimes.metadata import attribute, plain_name
+from xr_regimes.numerics.tracks.residuals import correlation_of
 from xr_regimes.vectors import vector_pairs
 
 FASTEST_CURRENT = 5.0  # m/s
@@ -86,7 +87,7 @@ def scale_of(
             )
         return declared or 1.0
     factor = np.median(np.abs(ours)) / np.median(np.abs(theirs))
-    related = _correlation(ours, theirs) > 0.5
+    related = correlation_of(ours, theirs) > 0.5
     if declared is not None and not (related and not 0.1 < factor / declared < 10):
         return declared
     for scale, name in ((1.0, "m/s"), (0.01, "cm/s")):
@@ -112,16 +113,10 @@ def _comparable(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.nd
     return ours[tame], theirs[tame]
 
 
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """About zero, not about the means: a steady drift has a direction too."""
-    norm = np.linalg.norm(a) * np.linalg.norm(b)
-    return float(np.vdot(a, b).real / norm) if norm else 0.0
-
-
 def check_direction(differenced: np.ndarray, given: np.ndarray, name: Hashable) -> None:
     """Refuse an eastward velocity that runs against the longitudes."""
     ours, theirs = _comparable(differenced, given)
-    r = _correlation(ours.real, theirs.real)
+    r = correlation_of(ours.real, theirs.real)
     is_significant = r * r * (len(ours) - 1) > 16 * (1 - r * r) and len(ours) > 1
     if r < -0.5 and is_significant:
         raise ValueError(
@@ -139,6 +134,6 @@ def impossible(velocity: np.ndarray, source: str, remedy: str) -> np.ndarray:
     warn(
         f"{source} speeds of up to {np.nanmax(speed):.3g} m/s; "
         f"{np.count_nonzero(speed > FASTEST_CURRENT)} exceed {FASTEST_CURRENT:g} m/s, which no "
-        f"current reaches. {wild.sum()} outlying rows were left without a velocity. {remedy}"
+        f"current reaches. {'Outliers among them are not used. ' * bool(wild.any())}{remedy}"
     )
     return wild

@@ -27,10 +27,10 @@ class Effort(NamedTuple):
     """How hard the solver works."""
 
     pieces: int = 32  # per cluster at the coarsest level; a power of two
-    patch: int = 256  # clusters that are solved together
-    starts: int = 8  # if one patch holds every cluster
+    patch: int = 512  # clusters that are solved together
+    starts: int = 8  # if one patch holds every cluster; halved once it is half full
     rounds: int = 4  # if not
-    steps: int = 32  # of each start or round
+    steps: int = 28  # of each start or round
     fine_steps: int = 8  # after each split
 
 
@@ -87,7 +87,8 @@ def _best_start(points: np.ndarray, k: int, rng: np.random.Generator, effort: Ef
         cost = settle(points, labels, prices, effort.steps)
         return cost, _Solution(labels, prices, np.zeros(k, np.int64))
 
-    return min(thread_map(attempt, rng.spawn(effort.starts)), key=lambda outcome: outcome[0])[1]
+    starts = effort.starts if 2 * k <= effort.patch else -(-effort.starts // 2)
+    return min(thread_map(attempt, rng.spawn(starts)), key=lambda outcome: outcome[0])[1]
 
 
 def _in_rounds(

@@ -60,8 +60,7 @@ def dispersion(
             clock, displacement, rows, labels, own, turns, reach, step, weights, sums, parts
         )
         result.tensor[:, groups] = np.cumsum(ratio(np.moveaxis(sums, 2, 0), pairs), axis=2)
-        starts = changes(labels) | changes(record.drifter[rows])
-        starts |= changes(record.seconds[rows] // block)
+        starts = residuals.starts[chosen] | changes(np.floor(record.seconds[rows] / block))
         result.error[groups] = _block_error(parts, (reach > 0).sum(axis=0), labels, starts, size)
 
     per_job = min(_MEMBERS_PER_JOB * k // edges[-1], _CELLS_PER_JOB // n_lags)

@@ -2,41 +2,46 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from xr_regimes.numerics.compiled import kernel
 from xr_regimes.numerics.tracks.groups import ratio
-from xr_regimes.numerics.tracks.residuals import Record, Residuals
-from xr_regimes.numerics.tracks.sampling import DAY, Runs, changes
+from xr_regimes.numerics.tracks.residuals import Record, Residuals, correlation_of
+from xr_regimes.numerics.tracks.sampling import DAY
 
 _LONGEST_MEMORY = 20 * DAY
-_MOST_MEMBERS = 100_000
+_MOST_MEMBERS = 50_000
+_LEAST_PAIRS = 10
 _LAGS = 32
 
 
 def pooled_correlation(
-    residuals: Residuals, runs: Runs, step: float
+    residual: np.ndarray, clock: np.ndarray, run: np.ndarray, step: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Lags in seconds, and the record's autocorrelation at them, from 1 down to its first zero."""
-    chosen = np.arange(len(residuals.members))
-    if len(chosen) > _MOST_MEMBERS:
-        chosen = np.random.default_rng(0).choice(len(chosen), _MOST_MEMBERS, replace=False)
-    chosen = chosen[np.argsort(residuals.members[chosen])]
-    rows = residuals.members[chosen]
-    own = residuals.own[chosen] / residuals.turns[chosen]
-    now, end = runs.clock[rows], runs.clock[runs.bounds(rows)[1]]
-    variance = np.vdot(own, residuals.lagged[rows]).real / len(rows)
+    """Lags in seconds, and the record's autocorrelation at them, from 1 down to its first zero.
+
+    The arrays are of the members, in track order, and ``step`` is the usual time between them.
+    """
+    rows = np.arange(len(clock))
+    if len(rows) > _MOST_MEMBERS:
+        rows = np.sort(np.random.default_rng(0).integers(len(rows), size=_MOST_MEMBERS))
+    now, runs, own = clock[rows], run[rows], residual[rows]
     step = step or DAY
-    lags = step * np.unique(np.geomspace(1, max(_LONGEST_MEMORY / step, 4), _LAGS).round())
-    correlation = [1.0]
-    for lag in lags[:-1]:
-        reached = now + lag <= end
-        later = np.interp(now[reached] + lag, runs.clock, residuals.lagged)
-        covariance = np.vdot(own[reached], later).real / max(len(later), 1)
-        if covariance <= 0 or variance <= 0:
+    multiples = np.unique(np.geomspace(1, max(_LONGEST_MEMORY / step, 4), _LAGS).round())
+    lags, correlation = [0.0], [1.0]
+    for shortest, longest in itertools.pairwise(step * (multiples - 0.5)):
+        later = np.minimum(np.searchsorted(clock, now + shortest), len(clock) - 1)
+        lag = clock[later] - now
+        paired = (run[later] == runs) & (lag >= shortest) & (lag < longest)
+        if np.count_nonzero(paired) < _LEAST_PAIRS:  # fixes that come in bursts skip some lags
+            continue
+        lags.append(lag[paired].mean())
+        correlation.append(max(correlation_of(own[paired], residual[later[paired]]), 0.0))
+        if not correlation[-1]:
             break
-        correlation.append(min(covariance / variance, 1.0))
-    return np.append(0.0, lags[: len(correlation)]), np.append(correlation, 0.0)
+    return np.append(lags, lags[-1] + step), np.append(correlation, 0.0)
 
 
 def independent_counts(
@@ -45,9 +50,15 @@ def independent_counts(
     """m² / Σρ(tᵢ - tⱼ) for each group, over pairs of members from the same drifter."""
     # ρ is piecewise linear, so it is a sum of hinges, each of which needs only running sums.
     hinges = np.diff(np.diff(rho) / np.diff(lags), append=0.0)
-    starts = changes(residuals.labels) | changes(record.drifter[residuals.members])
     sums = np.zeros(len(counts))
-    _add_hinges(record.seconds[residuals.members], starts, residuals.labels, lags[1:], hinges, sums)
+    _add_hinges(
+        record.seconds[residuals.members],
+        residuals.starts,
+        residuals.labels,
+        lags[1:],
+        hinges,
+        sums,
+    )
     return ratio(counts.astype(float) ** 2, counts + 2 * np.maximum(sums, 0))
 
 

@@ -34,15 +34,17 @@ class Residuals(NamedTuple):
     """The two factors of every lagged product: ``own`` at a member, ``lagged`` along its track."""
 
     means: np.ndarray  # of each group
+    drifters: np.ndarray  # how many each group holds
     members: np.ndarray  # rows, by group and then by drifter and time
     labels: np.ndarray  # of the members
+    starts: np.ndarray  # whether a member is its drifter's first in the group
     own: np.ndarray  # of the members, about the mean of their group
-    lagged: np.ndarray  # of every row, about the mean of the other drifters in its home
+    lagged: np.ndarray  # of every row, about the mean of its home
     turns: np.ndarray  # take `lagged` along each member's track to the directions of `own`
 
 
-def split_velocities(record: Record, places: Places) -> Residuals:
-    """Means and residuals. A group with one drifter has no others, so there its own mean serves."""
+def split_velocities(record: Record, places: Places, *, leave_out: bool) -> Residuals:
+    """Means and residuals. With ``leave_out``, ``lagged`` is about the other drifters' mean."""
     k, homes = len(places.counts), record.homes
     members = np.flatnonzero(record.labels >= 0)
     members = members[group_order(record.labels[members], k)]
@@ -53,7 +55,7 @@ def split_velocities(record: Record, places: Places) -> Residuals:
     own = lagged[members]
     sums = group_sums(labels, own, k)
     means = ratio(sums, places.counts)
-    _remove_means_of_others(lagged, record, sums, places.counts)
+    lagged -= _means_of_others(lagged, record, sums, places.counts) if leave_out else means[homes]
     own -= means[labels]
 
     turns = np.broadcast_to(1 + 0j, len(members))
@@ -62,12 +64,15 @@ def split_velocities(record: Record, places: Places) -> Residuals:
         carried[polar] /= to_center
         lagged *= carried
         turns = 1 / carried[members]
-    return Residuals(means, members, labels, own, lagged, turns)
+    starts = changes(labels) | changes(record.drifter[members])
+    drifters = np.bincount(labels[starts], minlength=k)
+    return Residuals(means, drifters, members, labels, starts, own, lagged, turns)
 
 
-def _remove_means_of_others(
+def _means_of_others(
     velocity: np.ndarray, record: Record, sums: np.ndarray, counts: np.ndarray
-) -> None:
+) -> np.ndarray:
+    """For each row, its home's mean without its drifter, or with it where there is no other."""
     # A visit is a stretch of one drifter's rows in one group; a pair gathers all such visits.
     visits = np.flatnonzero(changes(record.homes) | changes(record.drifter))
     k, is_member = len(counts), record.labels >= 0
@@ -78,7 +83,7 @@ def _remove_means_of_others(
     group = pairs % k
     shared = own_counts < counts[group]
     means = ratio(sums[group] - shared * own_sums, counts[group] - shared * own_counts)
-    velocity -= np.repeat(means[pair], np.diff(visits, append=len(velocity)))
+    return np.repeat(means[pair], np.diff(visits, append=len(velocity)))
 
 
 def _carried_directions(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
@@ -88,6 +93,12 @@ def _carried_directions(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     rows = 1 + np.flatnonzero(polar[1:] & polar[:-1])
     steps[rows] = turn_between(lon[rows], lon[rows - 1], lat[rows])
     return np.cumprod(steps, out=steps)
+
+
+def correlation_of(a: np.ndarray, b: np.ndarray) -> float:
+    """The correlation about zero of two series, real or complex; 0 if either is all zero."""
+    norm = np.linalg.norm(a) * np.linalg.norm(b)
+    return float(np.vdot(a, b).real / norm) if norm else 0.0
 
 
 def covariances(residuals: Residuals, counts: np.ndarray) -> tuple[np.ndarray, ...]:
