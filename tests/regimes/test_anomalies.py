@@ -175,10 +175,10 @@ def test_undeclared_fills_are_missing(chunks):
 
 def test_a_reference_is_matched_by_coordinate():
     field = record()
-    expected = field.regimes.anomalies(reference=field[:800])[:, 1:]
+    expected = field.regimes.anomalies(reference=field[:800])
     other = field[:800].assign_coords(lon=(field.lon % 360).astype(np.float32)).sortby("lon")
     other = other.isel(lat=slice(None, None, -1)).T.rename(time="valid_time").rename("other")
-    xr.testing.assert_allclose(field[:, 1:].regimes.anomalies(reference=other), expected)
+    xr.testing.assert_allclose(field.regimes.anomalies(reference=other), expected)
 
 
 def test_a_reference_may_have_another_calendar():
@@ -202,7 +202,7 @@ def test_a_reference_may_have_another_calendar():
         (lambda f: f.assign_coords(time=f.time.shift(time=1)).regimes.anomalies(), "missing for 1"),
         (lambda f: f.regimes.anomalies(reference=slice("1999", "2000")), "xarray object"),
         (lambda f: f.regimes.anomalies(reference=f[:, 1:]), "another grid"),
-        (lambda f: f[:, 0].regimes.anomalies(reference=f), "same dimensions"),
+        (lambda f: f[:, 0].regimes.anomalies(reference=f), "another grid"),
         (lambda f: f.regimes.anomalies(reference=f.assign_attrs(units="degC")), "Convert"),
         (lambda f: f.regimes.anomalies(reference=f.to_dataset(name="x")), "lacks"),
     ],

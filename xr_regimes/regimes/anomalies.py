@@ -20,7 +20,7 @@ from xr_regimes.regimes.axes import (
     is_monthly,
     time_axis,
 )
-from xr_regimes.regimes.reference_cells import on_cells_of
+from xr_regimes.regimes.grids import on_grid, same_units
 from xr_regimes.regimes.measurements import measurements
 from xr_regimes.regimes.storage import load_limit, space_dims
 from xr_regimes.regimes.variables import portable_attrs, screened
@@ -40,12 +40,12 @@ def anomalies(
     if harmonics > MOST_HARMONICS:
         raise ValueError(f"harmonics is limited to {MOST_HARMONICS}, not {harmonics}. 3 is usual.")
     dim = time_axis(obj, "anomalies")
-    fields = measurements(obj, dim)
+    fields = measurements(obj, (dim,))
     if reference is None:
         references, reference_dim = fields, dim
     else:
         reference_dim = time_axis(reference, "The reference")
-        references = _matching(measurements(reference, reference_dim), fields, obj, reference)
+        references = _matching(measurements(reference, (reference_dim,)), fields, obj, reference)
     time, fitted_time = (
         dates(fields, dim, "anomalies"),
         dates(references, reference_dim, "anomalies"),
@@ -60,8 +60,8 @@ def anomalies(
     for name, field in fields.data_vars.items():
         fitted = None
         if reference is not None:
-            on_grid = _on_grid_of(references[name], reference_dim, field, dim)
-            fitted = on_grid, _samples(on_grid, reference_dim), fitted_years
+            aligned = _on_grid_of(references[name], reference_dim, field, dim)
+            fitted = aligned, _samples(aligned, reference_dim), fitted_years
         results[name] = _of_field(field, _samples(field, dim), years, fitted, basis)
     if isinstance(obj, xr.Dataset):
         return obj.assign(results)
@@ -126,19 +126,13 @@ def _matching(
 def _on_grid_of(
     reference: xr.DataArray, reference_dim: Hashable, field: xr.DataArray, dim: Hashable
 ) -> xr.DataArray:
-    units = units_of(reference), units_of(field)
-    if all(units) and units[0].lower() != units[1].lower():
+    if not same_units(units_of(reference), units_of(field)):
         raise ValueError(
-            f"{field.name!r} is in {units[1]}, and its reference in {units[0]}. "
+            f"{field.name!r} is in {units_of(field)}, and its reference in {units_of(reference)}. "
             "Convert one, and set its units."
         )
-    space = space_dims(field, _samples(field, dim))
-    if extra := set(reference.dims) - {*space, *_samples(reference, reference_dim)}:
-        raise ValueError(
-            f"The reference runs over {sorted(map(str, extra))}, and {field.name!r} does not. "
-            "Select or rename so that both have the same dimensions."
-        )
-    return on_cells_of(reference, field, space, "The reference")
+    grid = field.isel(dict.fromkeys(_samples(field, dim), 0), drop=True)
+    return on_grid(reference, grid, "The reference", keep=_samples(reference, reference_dim))
 
 
 def _of_field(

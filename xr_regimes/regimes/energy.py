@@ -8,9 +8,11 @@ from collections.abc import Hashable
 import numpy as np
 import xarray as xr
 
-from xr_regimes.metadata import units_of
+from xr_regimes.metadata import candidates, units_of
+from xr_regimes.numerics.fields.energy import half_squared_speed
+from xr_regimes.numerics.fields.fills import without_fills
 from xr_regimes.regimes.axes import Labelled
-from xr_regimes.regimes.variables import screened, unpacked
+from xr_regimes.regimes.variables import CELL_AREA, screened, unpacked
 from xr_regimes.vectors import vector_pairs
 
 _PER_SECOND = re.compile(
@@ -28,13 +30,30 @@ def kinetic_energy(obj: Labelled, u: Hashable | None, v: Hashable | None) -> xr.
     east, north = unpacked(obj[list(_component_names(obj, u, v))]).data_vars.values()
     _check_components(east, north)
     attrs = {"long_name": "kinetic energy per unit mass", **_squared_units(east, north)}
-    energy = _half_sum_of_squares(screened(east).variable, screened(north).variable)
-    return xr.DataArray(energy.data, east.coords, east.dims, name="ke", attrs=attrs)
+    energy = xr.apply_ufunc(
+        _of_arrays,
+        east.variable,
+        north.variable,
+        kwargs={"names": (east.name, north.name)},
+        dask="parallelized",
+        output_dtypes=[np.result_type(east.dtype, north.dtype, np.float32)],
+    )
+    # Cell areas come along as coordinates, so that a fit of the energy still finds its weights.
+    areas = {
+        name: obj.variables[name]
+        for name in candidates(obj.variables, CELL_AREA)
+        if set(obj[name].dims) < set(east.dims)
+    }
+    energy = xr.DataArray(energy.data, east.coords, east.dims, name="ke", attrs=attrs)
+    return energy.assign_coords(areas)
 
 
-def _half_sum_of_squares(east: xr.Variable, north: xr.Variable) -> xr.Variable:
-    dtype = np.result_type(east.dtype, north.dtype, np.float32)
-    return (east.astype(dtype) ** 2 + north.astype(dtype) ** 2) / 2
+def _of_arrays(*components: np.ndarray, names: tuple[Hashable, Hashable]) -> np.ndarray:
+    energy, extremes = half_squared_speed(*components)
+    if not any(without_fills(ends)[1] for ends in extremes):
+        return energy
+    named = zip(components, names, strict=True)
+    return half_squared_speed(*(screened(xr.DataArray(c, name=n)).values for c, n in named))[0]
 
 
 def _component_names(

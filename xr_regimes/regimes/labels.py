@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
@@ -9,11 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xr_regimes.regimes.axes import Labelled, is_ensemble, sample_dims, time_coordinate, time_dim
+from xr_regimes.regimes.axes import (
+    Labelled,
+    chronological,
+    is_ensemble,
+    sample_dims,
+    time_coordinate,
+    time_dim,
+)
 
 Record = TypeVar("Record", xr.Dataset, xr.DataArray)
 
 MOST_REGIMES = 10_000
+MOST_PAIRS = 1_000_000
 
 
 def labels_of(obj: Any) -> xr.DataArray:
@@ -57,6 +66,33 @@ def regime_coords(**counts: int) -> dict[str, np.ndarray]:
     return {dim: np.arange(count) for dim, count in counts.items()}
 
 
+def pair_coords(**counts: int) -> dict[str, np.ndarray]:
+    """The coordinates of a matrix of regimes by regimes, if it is not too large."""
+    if math.prod(counts.values()) > MOST_PAIRS:
+        raise ValueError(
+            f"{' by '.join(map(str, counts.values()))} regimes is past the limit of {MOST_PAIRS:,} "
+            "pairs. Fit fewer, for example with a larger min_size in infomap."
+        )
+    return regime_coords(**counts)
+
+
+def described_dataset(
+    described: dict[str, tuple[Any, str]], coords: dict[str, np.ndarray], attrs: dict
+) -> xr.Dataset:
+    """Scalars, and arrays on all the coordinates, each given with its long name."""
+    variables = {
+        name: (tuple(coords)[: np.ndim(values)], values, {"long_name": long_name})
+        for name, (values, long_name) in described.items()
+    }
+    return xr.Dataset(variables, coords, attrs)
+
+
+def in_time_order(labels: xr.DataArray) -> np.ndarray:
+    """The labels from oldest to newest, one member after another."""
+    dims = label_dims(labels)
+    return labels.transpose(*dims).values.ravel()[chronological(labels, dims)]
+
+
 def label_dims(labels: xr.DataArray) -> tuple[Hashable, ...]:
     """The sample dimensions of labels, with time last."""
     return sample_dims(labels, labels.dims)
@@ -75,7 +111,15 @@ def with_sample_names(other: Record, dims: tuple[Hashable, ...]) -> Record:
                     f"with nothing like {dim!r}. Rename or select so that they match."
                 )
             renames[found] = dim
-    return other.drop_vars(renames.values(), errors="ignore").rename(renames)
+    if empty := [dim for dim, size in other.sizes.items() if not size]:
+        raise ValueError(f"The other record is empty along {empty[0]!r}. Check the selection.")
+    in_the_way = [
+        new for old, new in renames.items() if new in other.coords and other[new].dims != (old,)
+    ]
+    other = other.drop_vars(in_the_way)
+    # A coordinate that already has the wanted name becomes the dimension's own.
+    swaps = {old: new for old, new in renames.items() if new in other.coords}
+    return other.swap_dims(swaps).rename({old: renames[old] for old in renames.keys() - swaps})
 
 
 def align_samples(labels: xr.DataArray, other: Record) -> tuple[xr.DataArray, Record]:
@@ -83,23 +127,8 @@ def align_samples(labels: xr.DataArray, other: Record) -> tuple[xr.DataArray, Re
     dims = label_dims(labels)
     other = with_sample_names(other, dims)
     for dim in dims:
-        ours, theirs = _stamps(labels, other, dim)
-        if ours.equals(theirs):
-            continue
-        if not (ours.is_unique and theirs.is_unique):
-            raise ValueError(
-                f"{dim!r} has repeated values, so the records cannot be lined up. "
-                f"Remove them with drop_duplicates({dim!r})."
-            )
-        positions = _positions(ours, theirs)
-        shared = np.flatnonzero(positions >= 0)
-        if not shared.size:
-            raise ValueError(
-                f"The records have no {dim!r} in common: one runs from {ours.min()} to "
-                f"{ours.max()}, the other from {theirs.min()} to {theirs.max()}. Give them the "
-                "same stamps and calendar, for example with time.dt.floor('D')."
-            )
-        labels, other = labels.isel({dim: shared}), other.isel({dim: as_slice(positions[shared])})
+        ours, theirs = map(as_slice, _shared(labels, other, dim))
+        labels, other = labels.isel({dim: ours}), other.isel({dim: theirs})
     return labels, other
 
 
@@ -115,6 +144,37 @@ def paired_labels(ours: xr.DataArray, theirs: xr.DataArray) -> tuple[xr.DataArra
     return ours.transpose(*dims), theirs.transpose(*dims)
 
 
+def labels_on(labels: xr.DataArray, other: Labelled) -> np.ndarray:
+    """A label for each snapshot of ``other``, whose dimensions are named alike; else -1."""
+    dims = label_dims(labels)
+    placed = np.full([other.sizes[dim] for dim in dims], -1, np.int32)
+    ours, theirs = zip(*(_shared(labels, other, dim) for dim in dims), strict=True)
+    placed[np.ix_(*theirs)] = labels.transpose(*dims).values[np.ix_(*ours)]
+    return placed
+
+
+def _shared(labels: xr.DataArray, other: Labelled, dim: Hashable) -> tuple[np.ndarray, np.ndarray]:
+    """Where the stamps that both records have along ``dim`` are in each."""
+    ours, theirs = _stamps(labels, other, dim)
+    if ours.equals(theirs):
+        return np.arange(len(ours)), np.arange(len(ours))
+    if not (ours.is_unique and theirs.is_unique):
+        raise ValueError(
+            f"{dim!r} has repeated values, so the records cannot be lined up. "
+            f"Remove them with drop_duplicates({dim!r})."
+        )
+    is_comparable = _calendar(ours) == _calendar(theirs)
+    positions = theirs.get_indexer(ours) if is_comparable else np.full(len(ours), -1)
+    shared = np.flatnonzero(positions >= 0)
+    if not shared.size:
+        raise ValueError(
+            f"The records have no {dim!r} in common: one runs {_extent(ours)}, the other "
+            f"{_extent(theirs)}. Give them the same stamps, for example with time.dt.floor('D'), "
+            "and the same calendar, with convert_calendar."
+        )
+    return shared, positions[shared]
+
+
 def _stamps(labels: xr.DataArray, other: Labelled, dim: Hashable) -> tuple[pd.Index, pd.Index]:
     if dim not in labels.coords or dim not in other.coords:
         has_dates = all(time_coordinate(obj, dim).name != dim for obj in (labels, other))
@@ -125,14 +185,24 @@ def _stamps(labels: xr.DataArray, other: Labelled, dim: Hashable) -> tuple[pd.In
                 f"{dim!r} has lengths {labels.sizes[dim]} and {other.sizes[dim]}, and no "
                 "coordinate in both records to line them up by. Assign one."
             )
-    ours, theirs = (time_coordinate(obj, dim).to_index() for obj in (labels, other))
-    return ours, theirs
+    return _comparable(time_coordinate(labels, dim)), _comparable(time_coordinate(other, dim))
 
 
-def _positions(ours: pd.Index, theirs: pd.Index) -> np.ndarray:
-    if getattr(ours, "calendar", None) != getattr(theirs, "calendar", None):
-        return np.full(len(ours), -1)
-    return theirs.get_indexer(ours)
+def _comparable(time: xr.DataArray) -> pd.Index:
+    """The stamps, with cftime dates of the everyday calendar as NumPy's where they can be."""
+    index = time.to_index()
+    if _calendar(index) in ("standard", "proleptic_gregorian") and index.min().year > 1582:
+        return pd.DatetimeIndex(np.array([date.isoformat() for date in index], "datetime64[us]"))
+    return index
+
+
+def _calendar(index: pd.Index) -> str | None:
+    return getattr(index, "calendar", None)
+
+
+def _extent(index: pd.Index) -> str:
+    calendar = f" ({_calendar(index)})" if _calendar(index) else ""
+    return f"from {index.min()} to {index.max()}{calendar}"
 
 
 def as_slice(positions: np.ndarray) -> np.ndarray | slice:

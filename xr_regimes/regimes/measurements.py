@@ -12,8 +12,8 @@ from xr_regimes.regimes.variables import as_dataset, select_fields, unpacked
 _POINT = "__point__"
 
 
-def measurements(obj: Labelled, dim: Hashable) -> xr.Dataset:
-    """What ``select_fields`` would choose along ``dim`` if a series needed no second dimension."""
-    first = obj.isel({dim: slice(1)})
-    names = list(select_fields(first.expand_dims(_POINT), dim=dim)[0].data_vars)
+def measurements(obj: Labelled, dims: tuple[Hashable, ...]) -> xr.Dataset:
+    """What ``select_fields`` would choose along ``dims`` if a series needed no second dimension."""
+    first = obj.isel(dict.fromkeys(dims, slice(1)))
+    names = list(select_fields(first.expand_dims(_POINT), dim=dims)[0].data_vars)
     return unpacked(as_dataset(obj)[names])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 
@@ -22,9 +24,64 @@ def jaccard_matrix(
 ) -> np.ndarray:
     """Intersection over union for each pair of groups; 0 where both are empty."""
     table = contingency(first, second, n_first, n_second)
-    shared = table[1:, 1:]
-    union = table[1:].sum(axis=1)[:, None] + table[:, 1:].sum(axis=0) - shared
-    return shared / np.maximum(union, 1)
+    return _jaccard(table[1:, 1:], _summed_sizes(table))
+
+
+def _summed_sizes(table: np.ndarray) -> np.ndarray:
+    return table[1:].sum(axis=1)[:, None] + table[:, 1:].sum(axis=0)
+
+
+def _jaccard(shared: np.ndarray, summed_sizes: np.ndarray) -> np.ndarray:
+    return shared / np.maximum(summed_sizes - shared, 1)
+
+
+def overlap_test(
+    first: np.ndarray,
+    second: np.ndarray,
+    n_groups: tuple[int, int],
+    by_shifts: bool,
+    n: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The Jaccard matrix, its mean with ``second`` shifted or shuffled, and one-sided p-values.
+
+    Labels move only among the snapshots that both label: a shared mask is no sign of agreement.
+    """
+    table = contingency(first, second, *n_groups)
+    shared, summed_sizes = table[1:, 1:], _summed_sizes(table)
+    in_both = np.minimum(first, second) >= 0
+    samples = (
+        _shifted_tables(first[in_both], second[in_both], n_groups, n, rng)
+        if by_shifts
+        else _shuffled_tables(shared, n, rng)
+    )
+    total, as_many, n_samples = np.zeros(shared.shape), np.zeros(shared.shape), 0
+    for sample in samples:
+        total += _jaccard(sample, summed_sizes)
+        as_many += sample >= shared
+        n_samples += 1
+    return _jaccard(shared, summed_sizes), total / n_samples, (1 + as_many) / (1 + n_samples)
+
+
+def _shifted_tables(
+    first: np.ndarray,
+    second: np.ndarray,
+    n_groups: tuple[int, int],
+    n: int,
+    rng: np.random.Generator,
+) -> Iterator[np.ndarray]:
+    """Under ``n`` distinct circular shifts, or under all if there are no more."""
+    offsets, twice = first.astype(np.intp) * n_groups[1], np.tile(second.astype(np.intp), 2)
+    for shift in 1 + rng.choice(first.size - 1, min(n, first.size - 1), replace=False):
+        pairs = offsets + twice[shift : shift + first.size]
+        yield np.bincount(pairs, minlength=n_groups[0] * n_groups[1]).reshape(n_groups)
+
+
+def _shuffled_tables(shared: np.ndarray, n: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Under a shuffle each entry is hypergeometric, so it is drawn without shuffling anything."""
+    rows, columns = shared.sum(axis=1, keepdims=True), shared.sum(axis=0)
+    for _ in range(n):
+        yield rng.hypergeometric(rows, rows.sum() - rows, columns)
 
 
 def by_falling_size(labels: np.ndarray) -> np.ndarray:
