@@ -16,6 +16,8 @@ _USUAL_PAIRS = (
     ("utotal", "vtotal"), ("uos", "vos"), ("siu", "siv"), ("ve", "vn"), ("ewct", "nsct"),
 )  # fmt: skip
 _DIRECTION_WORDS = (("eastward", "northward"), ("zonal", "meridional"), ("_x_", "_y_"))
+# Cell sizes and slopes also come in x and y.
+_MOTION = re.compile(r"velocity|current|wind|stress|transport|flux")
 # As in u850 or 10m_u_component_of_wind. A last resort, since u_error matches too.
 _LONE_U = re.compile(r"^u(?![a-z])|(?<=_)u(?=_component)")
 
@@ -46,7 +48,7 @@ def _pairs_by_word(
             sorted((name for name in described if described[name] == wanted), key=str)
             for wanted in (text, text.replace(east, north))
         )
-        if len(easts) == len(norths):
+        if len(easts) == len(norths) and (east != "_x_" or _MOTION.search(text)):
             pairs += zip(easts, norths, strict=True)
     return pairs
 

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 def daily(values, start="2001-01-01", **options):
     """Values along their first axis as a daily record; a second axis is cells."""
     values = np.asarray(values)
-    time = xr.date_range(start, periods=len(values), **options)
+    time = xr.date_range(start, periods=len(values), unit="s", **options)
     return xr.DataArray(values, {"time": time}, ("time", "cell")[: values.ndim])
 
 

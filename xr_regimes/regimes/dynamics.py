@@ -72,7 +72,7 @@ def transitions(obj: Labelled, lag: int, seed: int) -> xr.Dataset:
     labels = labels_of(obj)
     coords = pair_coords(regime=n_regimes(labels), next_regime=n_regimes(labels))
     series, unbroken = in_time_order(labels), stretches(labels, label_dims(labels))
-    if lag >= series.size or not (np.minimum(series, later(series, unbroken, lag)) >= 0).any():
+    if not (np.minimum(series, later(series, unbroken, lag)) >= 0).any():
         raise ValueError(
             f"No two labelled snapshots are {lag} step(s) apart: the longest stretch without a gap "
             f"in time has {np.bincount(unbroken).max()} snapshot(s). Use a smaller lag or a longer "

@@ -40,7 +40,7 @@ def labels_of(obj: Any) -> xr.DataArray:
     values = obj.values
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), -1, values)
-    if values.dtype.kind not in "iufb" or not ((values >= -1) & (np.floor(values) == values)).all():
+    if not _are_labels(values):
         raise ValueError(
             f"Labels are whole numbers from -1 up, and {obj.name or 'this array'!r} holds other "
             "values. Pass the result of a fit, or its .labels."
@@ -54,6 +54,12 @@ def labels_of(obj: Any) -> xr.DataArray:
             "Number them from 0, without holes."
         )
     return obj.compute().copy(data=values.astype(np.int32)).assign_attrs(n_regimes=count)
+
+
+def _are_labels(values: np.ndarray) -> bool:
+    if values.dtype.kind == "f" and not (np.isfinite(values) & (values.round() == values)).all():
+        return False
+    return values.dtype.kind in "iufb" and not (values < -1).any()
 
 
 def n_regimes(labels: xr.DataArray) -> int:

@@ -134,6 +134,6 @@ def _permute(chain: np.ndarray, spells: np.ndarray, draws: np.ndarray) -> None:
 
 def later(labels: np.ndarray, stretches: np.ndarray, lag: int) -> np.ndarray:
     """Each label moved ``lag`` steps on within its stretch; -1 where none arrives."""
-    source = np.arange(labels.size) - lag
+    source = np.arange(labels.size) - max(-labels.size, min(lag, labels.size))
     inside = source.clip(0, labels.size - 1)
     return np.where((source == inside) & (stretches[inside] == stretches), labels[inside], -1)
