@@ -26,7 +26,7 @@ def xpysom(matrix, shape, epochs):
 
         som = XPySom(*shape, matrix.shape[1], sigma=1.0, random_seed=0, xp=np)
         som.train(matrix, epochs)
-        return som.predict(matrix)
+        return som.winner(matrix)
 
 
 def dense_graph(matrix, thr):

@@ -15,6 +15,7 @@ from xr_regimes.checks import check_choice, check_count, check_number, warn
 from xr_regimes.numerics.fields import graph
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.kmeans import KMeans
+from xr_regimes.numerics.fields.links import above
 from xr_regimes.numerics.fields.modules import find_modules
 from xr_regimes.numerics.fields.overlap import by_falling_size
 from xr_regimes.numerics.fields.som import Settings, fit_som
@@ -180,8 +181,7 @@ class InfomapMethod:
     def _search(self, found: graph.Graph, n_rows: int, seed: int) -> Outcome:
         """The modules of a graph, once cut to this threshold."""
         threshold = found.threshold(self.thr)
-        is_kept = found.links[:, 2] > threshold
-        links = found.links if is_kept.all() else found.links[is_kept]
+        links = above([found.links], threshold)
         remedy = ""
         if found.mean > 0.99:
             remedy = (

@@ -12,6 +12,7 @@ from xr_regimes.checks import check_count
 from xr_regimes.numerics.fields import eofs, resampling
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.kmeans import explore
+from xr_regimes.numerics.fields.links import above
 from xr_regimes.numerics.fields.matrix import Dense
 from xr_regimes.numerics.fields.modules import find_modules
 from xr_regimes.numerics.fields.som import fit_som
@@ -100,12 +101,12 @@ def _refitter(method: Method, record: Record, scores: np.ndarray, stride: int) -
 def _graph_refitter(method: InfomapMethod, record: Record) -> Refit:
     """Resampling reweights the links of one graph, by how often each end was drawn."""
     found = method.build_graph(record, False)
-    first, second = found.links[:, :2].T.astype(np.intp)
 
     def refit(rows: np.ndarray, seed: int, _: int) -> np.ndarray:
         drawn = np.bincount(rows, minlength=record.rows.size)
-        links = np.column_stack([first, second, found.links[:, 2] * drawn[first] * drawn[second]])
-        links = links[links[:, 2] > 0]
+        links = found.links.copy()
+        links["weight"] *= drawn[links["first"]] * drawn[links["second"]]
+        links = above([links], 0.0)
         if not len(links):
             return np.full(rows.size, -1)
         return find_modules(links, drawn.size, method.min_size, 1, seed)[0][rows]

@@ -9,12 +9,13 @@ import numpy as np
 
 from xr_regimes.numerics.compiled import kernel, vector_kernel
 from xr_regimes.numerics.fields import operations as ops
+from xr_regimes.numerics.fields.links import LINK, above, strongest
 from xr_regimes.numerics.fields.matrix import Matrix, rows_within_budget
 from xr_regimes.numerics.memory import free_memory
 from xr_regimes.numerics.progress import progress_bar
 
 MOST_SNAPSHOTS = 200_000
-BYTES_PER_LINK = 180  # our list of links, and the peak of Infomap's search
+BYTES_PER_LINK = 64  # the list of links with its margin, and the search's own copy
 
 _FEW_ROWS = 600
 LEAST_WEIGHT = 1e-12  # Infomap needs positive weights, and below this they are rounding
@@ -40,7 +41,7 @@ class Exclusion(NamedTuple):
 
 
 class Graph(NamedTuple):
-    links: np.ndarray  # (first row, second row, similarity), sorted, with first < second
+    links: np.ndarray  # of LINK; all above the threshold that it was built for
     mean: float
     spread: float
     highest: float  # among the pairs that may be linked
@@ -89,12 +90,10 @@ def similarity_graph(
     The threshold is known only after the last pair, so links are gathered above a safe estimate.
     """
     floor = _safe_floor(matrix, terms, thr, neighbors, exclusion)
-    graph = _gather(matrix, terms, floor, neighbors, exclusion, progress)
+    graph = _gather(matrix, terms, thr, floor, neighbors, exclusion, progress)
     if graph.threshold(thr) < floor:
-        graph = _gather(matrix, terms, graph.threshold(thr), neighbors, exclusion, progress)
-    links = graph.links[graph.links[:, 2] > graph.threshold(thr)]
-    _check_fits(len(links), thr)
-    return graph._replace(links=links)
+        graph = _gather(matrix, terms, thr, graph.threshold(thr), neighbors, exclusion, progress)
+    return graph
 
 
 def _safe_floor(
@@ -135,6 +134,7 @@ def _check_fits(n_links: float, thr: float) -> None:
 def _gather(
     matrix: Matrix,
     terms: Cosines,
+    thr: float,
     floor: float,
     neighbors: int | None,
     exclusion: Exclusion,
@@ -151,32 +151,13 @@ def _gather(
             pieces.append(links)
             moments.append(summary)
             if neighbors and sum(map(len, pieces)) > 4 * n_rows * neighbors:
-                pieces = [strongest(np.concatenate(pieces), neighbors)]
+                pieces = [strongest(above(pieces, floor), neighbors)]
             bar.update(int(summary[0]))
-    links = _by_first_row(pieces, n_rows)
     counts, means, squares, highest = np.transpose(moments)
     mean = counts @ means / counts.sum()
     spread = np.sqrt((squares.sum() + counts @ (means - mean) ** 2) / counts.sum())
+    links = above(pieces, mean + thr * spread)
     return Graph(strongest(links, neighbors), float(mean), float(spread), float(highest.max()))
-
-
-def _by_first_row(pieces: list[np.ndarray], n_rows: int) -> np.ndarray:
-    """A counting sort. Blocks arrive from left to right, so second rows end up in order too."""
-    counts = sum(np.bincount(piece[:, 0].astype(np.intp), minlength=n_rows) for piece in pieces)
-    places = np.cumsum(counts) - counts
-    links = np.empty((np.sum(counts), 3))
-    while pieces:
-        _scatter(np.require(pieces.pop(0), requirements="CW"), places, links)
-    return links
-
-
-@kernel
-def _scatter(piece: np.ndarray, places: np.ndarray, links: np.ndarray) -> None:
-    for index in range(piece.shape[0]):
-        row = int(piece[index, 0])
-        for column in range(3):
-            links[places[row], column] = piece[index, column]
-        places[row] += 1
 
 
 def _to_similarities(block: np.ndarray, first: list[np.ndarray], second: list[np.ndarray]) -> None:
@@ -210,16 +191,37 @@ def _block_links(
     block = np.require(products, requirements="CW")
     _to_similarities(block, first, second)
     count, mean, squares = _moments(block, is_diagonal)
-    (rows, days, members), (other_rows, other_days, other_members) = first[3:], second[3:]
-    if is_diagonal:
-        block[np.tri(len(block), dtype=bool)] = -np.inf
-    if window >= 0:
-        is_near = np.abs(days[:, None] - other_days) <= window
-        block[is_near & (members[:, None] == other_members)] = -np.inf
-    found = np.flatnonzero(block > floor)
-    i, j = np.divmod(found, block.shape[1])
-    links = np.column_stack([rows[i], other_rows[j], block.ravel()[found]])
-    return strongest(links, neighbors), (count, mean, squares, block.max())
+    links = np.empty(np.count_nonzero(block > floor), LINK)
+    stamps = [np.column_stack(side[3:]).astype(np.float64) for side in (first, second)]
+    n_links, highest = _collect(block, is_diagonal, *stamps, floor, window, links)
+    return strongest(links[:n_links], neighbors), (count, mean, squares, highest)
+
+
+@kernel
+def _collect(
+    block: np.ndarray,
+    is_diagonal: bool,
+    first: np.ndarray,
+    second: np.ndarray,
+    floor: float,
+    window: float,
+    links: np.ndarray,
+) -> tuple[int, float]:
+    """``first`` and ``second`` hold the row number, day and member of each side's rows."""
+    count, highest = 0, -np.inf
+    for i in range(block.shape[0]):
+        for j in range(i + 1 if is_diagonal else 0, block.shape[1]):
+            value = block[i, j]
+            if value <= floor and value <= highest:
+                continue
+            if first[i, 2] == second[j, 2] and abs(first[i, 1] - second[j, 1]) <= window:
+                continue
+            highest = max(highest, value)
+            if value > floor:
+                links[count].first, links[count].second = first[i, 0], second[j, 0]
+                links[count].weight = value
+                count += 1
+    return count, highest
 
 
 @vector_kernel
@@ -234,24 +236,3 @@ def _moments(block: np.ndarray, is_diagonal: bool) -> tuple[float, float, float]
             squares += (row[j] - origin) * (row[j] - origin)
     offset = total / max(count, 1)
     return count, origin + offset, max(squares - offset * total, 0.0)
-
-
-def strongest(links: np.ndarray, neighbors: int | None) -> np.ndarray:
-    """The links that are among the ``neighbors`` strongest of either end, in their order."""
-    if neighbors is None or not len(links):
-        return links
-    n_rows = int(links[:, 1].max()) + 1
-    is_kept = np.zeros(len(links), bool)
-    _mark_strongest(links, np.argsort(-links[:, 2]), np.full(n_rows, neighbors), is_kept)
-    return links[is_kept]
-
-
-@kernel
-def _mark_strongest(
-    links: np.ndarray, falling: np.ndarray, room: np.ndarray, is_kept: np.ndarray
-) -> None:
-    for index in falling:
-        first, second = int(links[index, 0]), int(links[index, 1])
-        is_kept[index] = room[first] > 0 or room[second] > 0
-        room[first] -= 1
-        room[second] -= 1

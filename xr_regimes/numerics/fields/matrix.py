@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xr_regimes.numerics.threads import spans, thread_map
 
@@ -75,6 +76,13 @@ def as_tile(values: np.ndarray) -> np.ndarray:
     tile = np.ascontiguousarray(values, np.float32 if is_single else np.float64).view()
     tile.flags.writeable = False
     return tile
+
+
+def aligned_empty(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    n_bytes = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    buffer = np.empty(n_bytes + 64, np.uint8)
+    return buffer[-buffer.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
 
 
 def merged(pieces: Sequence[np.ndarray], merge: Merge | None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from xr_regimes.numerics.fields import eofs, kohonen
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.hartigan import distances, squared_distances
 from xr_regimes.numerics.fields.matrix import Dense, Matrix, as_tile
+
+_MEMORIES_IN_FULL = 20
 
 
 class Settings(NamedTuple):
@@ -64,47 +67,58 @@ def fit_som(
     progress: bool | None,
 ) -> Map:
     """Train a map on a centred matrix, whose rows run from oldest to newest in ``chronology``."""
-    rng = np.random.default_rng(seed)
-    grid = grid_distances(settings)
-    n_rows = matrix.shape[0]
+    rng, grid, n_rows = np.random.default_rng(seed), grid_distances(settings), matrix.shape[0]
     drawn = chronology[rng.choice(n_rows, len(grid), replace=len(grid) > n_rows)]
-    points = _training_points(matrix, init, np.random.default_rng([seed, 1]))
-    is_reduced = not (isinstance(matrix, Dense) and points is matrix.values)
-    if init is not None and is_reduced:
-        init = _solve(points, points.T @ matrix.run(ops.products(init))[0]).T
     is_shuffled = settings.order == "shuffled"
-    codebook = kohonen.train(
-        points,
-        points[drawn] if init is None else init,
-        grid,
-        (lambda: rng.permutation(chronology)) if is_shuffled else (lambda: chronology),
-        epochs=settings.epochs,
-        learning_rate=settings.learning_rate,
-        sigma=settings.sigma,
-        average=is_shuffled,
-        progress=progress,
-    )
-    if is_reduced:
-        codebook = _in_full_space(matrix, points, codebook, grid, settings.sigma / 3)
+    next_order = (lambda: rng.permutation(chronology)) if is_shuffled else (lambda: chronology)
+    rates = settings.learning_rate, settings.sigma
+    schedule = kohonen.Schedule(grid, next_order, settings.epochs, *rates, is_shuffled)
+    early = range(_epochs_in_sketch(matrix, settings, init is not None))
+    codebook, rank = init, None
+    if early:
+        points = _sketch(matrix, np.random.default_rng([seed, 1]))
+        first = points[drawn] if init is None else _in_sketch(matrix, points, init)
+        trained = kohonen.train(points, first, schedule, early, progress)
+        codebook = _in_full_space(matrix, points, trained, grid, settings.sigma / 3)
+        rank = None if matrix.in_memory else points.shape[1]
+    if isinstance(matrix, Dense) and (late := range(len(early), settings.epochs)):
+        first = matrix.values[drawn] if codebook is None else codebook
+        codebook = kohonen.train(matrix.values, first, schedule, late, progress)
+    assert codebook is not None
     squared = matrix.run(distances(codebook))[0]
     labels = squared.argmin(axis=1).astype(np.int32)
     quantization_error = np.sqrt(squared[np.arange(n_rows), labels]).mean()
     squared[np.arange(n_rows), labels] = np.inf
     # MiniSom counts diagonal units as neighbours on a rectangular grid.
     torn = grid[labels, squared.argmin(axis=1)] > (2 if settings.topology == "rectangular" else 1)
-    rank = None if matrix.in_memory else points.shape[1]
     return Map(labels, codebook, float(quantization_error), float(torn.mean()), rank)
 
 
-def _training_points(
-    matrix: Matrix, init: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    if not isinstance(matrix, Dense):
-        return eofs.sketch(matrix, matrix.run(ops.squared_norms(matrix))[0], rng)
+def _epochs_in_sketch(matrix: Matrix, settings: Settings, has_init: bool) -> int:
+    """How many of the first epochs run on a few coordinates per snapshot."""
+    n_rows, n_columns = matrix.shape
+    if not matrix.in_memory:
+        return settings.epochs
+    if has_init or settings.order == "time":  # the user may compare with MiniSom's very weights
+        return 0
     # Weights that start at snapshots never leave the snapshots' span, so nothing is lost there.
-    if init is None and eofs.is_short_and_wide(matrix):
+    if eofs.is_short_and_wide(matrix):
+        return settings.epochs
+    # The rule forgets: early epochs only order the map, and the last ones set its weights.
+    memory = 3 * settings.shape[0] * settings.shape[1] / settings.learning_rate
+    early = settings.epochs - 1 - math.ceil(_MEMORIES_IN_FULL * memory / n_rows)
+    return early if n_columns > 2 * eofs.SKETCH_RANK and early >= 10 else 0
+
+
+def _sketch(matrix: Matrix, rng: np.random.Generator) -> np.ndarray:
+    if eofs.is_short_and_wide(matrix):
         return eofs.exact_scores(matrix)
-    return matrix.values
+    return eofs.sketch(matrix, matrix.run(ops.squared_norms(matrix))[0], rng)
+
+
+def _in_sketch(matrix: Matrix, points: np.ndarray, codebook: np.ndarray) -> np.ndarray:
+    """The coordinates whose dot products with ``points`` best repeat the codebook's with rows."""
+    return _solve(points, points.T @ matrix.run(ops.products(codebook))[0]).T
 
 
 def _in_full_space(

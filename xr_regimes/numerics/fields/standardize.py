@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_regimes.numerics.compiled import kernel
-from xr_regimes.numerics.fields.matrix import Dense, as_tile
+from xr_regimes.numerics.fields.matrix import Dense, aligned_empty, as_tile
 from xr_regimes.numerics.threads import thread_map
 
 
@@ -24,7 +24,7 @@ def standardize_dense(
     parts: Sequence[tuple[Dense, Columns]], rows: np.ndarray, dtype: type
 ) -> Dense:
     """The chosen rows of every part, in that order, with the parts side by side."""
-    out: np.ndarray = np.empty((rows.size, sum(part.source.size for _, part in parts)), dtype)
+    out = aligned_empty((rows.size, sum(part.source.size for _, part in parts)), dtype)
     destination = np.full(parts[0][0].shape[0], -1)
     destination[rows] = np.arange(rows.size)
     start = 0
