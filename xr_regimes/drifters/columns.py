@@ -14,6 +14,7 @@ from xr_regimes.drifters.layouts import Layout, snake_name
 from xr_regimes.drifters.times import read_times, seconds_of
 from xr_regimes.metadata import attribute, units_of, words
 from xr_regimes.numerics.sphere import wrap_longitude
+from xr_regimes.numerics.tracks.sampling import changes
 
 # Fill values that no measurement takes, and further ones that no position or speed takes.
 _FILLS = (999.999, 999.9999, 9999.999, -999, -999.9, -999.99, -999.999, -9999, -99999, -32767)
@@ -49,7 +50,7 @@ def unpacked(variable: xr.Variable) -> xr.Variable:
 
 def without_fills(values: np.ndarray, fills: tuple[float, ...] = _FILLS) -> np.ndarray:
     """Floats with NaN for infinities and for the fill values that files fail to declare."""
-    suspects = np.flatnonzero(np.abs(values) >= 999)
+    suspects = np.flatnonzero((values >= 999) | (values <= -999))
     found = values.flat[suspects].clip(-_HUGE, _HUGE)
     is_fill = np.isin(found.astype(np.float32), np.float32([*fills, _HUGE, -_HUGE]))
     if is_fill.any():
@@ -85,9 +86,10 @@ def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:
     values = read_numbers(name, variable.transpose(*layout.sizes), kinematic=True)
     units = units_of(variable, name).lower()
     # Models count longitude on through each circuit of the globe.
-    outside = np.abs(values) > (1800 if is_lon else 90)
-    if outside.any() or units in words("m km meter meters metre metres rad radian radians"):
-        value = values[outside][0] if outside.any() else units
+    farthest = max(np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0), key=abs)
+    outside = abs(farthest) > (1800 if is_lon else 90)
+    if outside or units in words("m km meter meters metre metres rad radian radians"):
+        value = farthest if outside else units
         raise ValueError(
             f"{name!r} is not {'longitude' if is_lon else 'latitude'} in degrees: found {value}. "
             "Convert positions in metres to degrees, set fill values to NaN, and check that "
@@ -95,19 +97,22 @@ def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:
         )
     if re.fullmatch(r"(°|deg|degrees?)?[ _]?" + ("w(est)?" if is_lon else "s(outh)?"), units):
         values = -values
-    return wrap_longitude(values) if is_lon and (np.abs(values) >= 180).any() else values
+    return wrap_longitude(values) if abs(farthest) >= 180 else values
 
 
 def read_ids(variable: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
     """Each value's place among the sorted identifiers (-1 if missing), and those identifiers."""
     values = np.asarray(unpacked(variable).values)
-    codes, ids = pd.factorize(values.reshape(-1))
+    flat = values.reshape(-1)
+    starts = np.flatnonzero(changes(flat)) if flat.dtype.kind in "iuf" else np.arange(flat.size)
+    codes, ids = pd.factorize(flat[starts])  # a number is looked up once for each run of it
     if ids.dtype.kind == "f" and (np.abs(ids) < 2**63).all() and (ids == ids.round()).all():
         ids = ids.astype(np.int64)
     elif ids.dtype.kind in "OSUT":
         ids = _stripped(ids).replace("", None).to_numpy(object, na_value=None)
     ranks, ids = pd.factorize(ids, sort=True)
-    return np.append(ranks, -1).astype(np.int32)[codes].reshape(values.shape), ids
+    codes = np.append(ranks, -1).astype(np.int32)[codes]
+    return np.repeat(codes, np.diff(starts, append=flat.size)).reshape(values.shape), ids
 
 
 def drogued_rows(layout: Layout, seconds: np.ndarray, usable: np.ndarray) -> np.ndarray:

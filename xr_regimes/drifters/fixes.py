@@ -98,7 +98,7 @@ def _sort_repeats(fixes: Fixes, rows: np.ndarray, is_new: np.ndarray) -> int:
     tied = np.flatnonzero(~is_new | ~np.append(is_new[1:], True))
     at = rows[tied]
     given = fixes.given[at]
-    keys = (given.imag, given.real, fixes.lat[at], fixes.lon[at], np.isnan(given))
+    keys = (at, given.imag, given.real, fixes.lat[at], fixes.lon[at], np.isnan(given))
     at = rows[tied] = at[np.lexsort((*keys, np.cumsum(is_new[tied])))]
     points = unit_vectors(fixes.lon[at], fixes.lat[at])
     apart = arc_km(np.linalg.norm(np.diff(points, axis=0), axis=1))

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xr_regimes.checks import check_choice, check_count, check_number
@@ -17,7 +16,7 @@ from xr_regimes.drifters.observations import Observations, observe
 from xr_regimes.drifters.times import Duration, duration
 from xr_regimes.drifters.variables import described
 from xr_regimes.numerics.sphere import EARTH_RADIUS_KM
-from xr_regimes.numerics.tracks.groups import group_places, sphere_points
+from xr_regimes.numerics.tracks.groups import bin_labels, group_places, sphere_points
 from xr_regimes.numerics.tracks.sampling import DAY, thinned
 from xr_regimes.provenance import provenance
 
@@ -79,10 +78,7 @@ def bin(
     min_count = check_count("min_count", min_count)
     obs = observe(dataset)
     rows = _candidates(obs, every)
-    # The allowance puts 0.3 in the bin that starts there, though 0.3 / 0.1 is just under 3.
-    column = np.floor(obs.lon[rows] / dlon + 1e-9).astype(np.int64)
-    row = np.floor(np.minimum(obs.lat[rows] / dlat + 1e-9, 90 / dlat - 1e-7)).astype(np.int64)
-    labels, _ = pd.factorize(row * (2 * int(180 / dlon) + 4) + column, sort=True)
+    labels = bin_labels(*_positions(obs, rows), dlon, dlat)
     counts = np.bincount(labels)
     kept = counts >= min_count
     if not kept.any():
@@ -106,10 +102,14 @@ def extra_coordinates(obs: Observations, scales: Mapping[str, float]) -> np.ndar
 
 def coordinates(obs: Observations, further: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The rows as points in km: three axes through the globe, then the further ones."""
-    points = sphere_points(obs.lon[rows], obs.lat[rows])
+    points = sphere_points(*_positions(obs, rows))
     points *= EARTH_RADIUS_KM
     points.round(5, out=points)  # so that the last digits of a longitude cannot change a label
     return np.column_stack([points, further[rows]]) if further.size else points
+
+
+def _positions(obs: Observations, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (obs.lon, obs.lat) if len(rows) == len(obs.lon) else (obs.lon[rows], obs.lat[rows])
 
 
 def _candidates(
@@ -134,7 +134,7 @@ def _grouped(
     obs: Observations, rows: np.ndarray, labels: np.ndarray, attrs: dict[str, Any]
 ) -> xr.Dataset:
     k = int(labels.max()) + 1
-    lon, lat, counts, radius = group_places(obs.lon[rows], obs.lat[rows], labels, k)
+    lon, lat, counts, radius = group_places(*_positions(obs, rows), labels, k)
     everyone = np.full(len(obs.seconds), -1, np.int32)
     everyone[rows] = labels
     # As coordinates, these escape being broadcast along obs by where().

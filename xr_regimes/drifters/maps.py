@@ -11,8 +11,8 @@ from xr_regimes.checks import check_number
 from xr_regimes.drifters.currents import GriddedFlow, grid_names
 from xr_regimes.drifters.variables import described
 from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, unit_vectors
+from xr_regimes.numerics.tracks.gridding import interpolate
 from xr_regimes.numerics.tracks.groups import ratio
-from xr_regimes.numerics.tracks.scattered import interpolate
 from xr_regimes.provenance import provenance
 
 MOST_GRID_CELLS = 20_000_000
@@ -71,7 +71,11 @@ def to_grid(
         raise ValueError(f"None of the {len(lon)} groups has members, so there is nothing to grid.")
     lon, lat, km = lon[placed], lat[placed], reach * km[placed]
     grid, names = _grid(resolution, lon, lat, km)
-    grid_lat, grid_lon = (part.variable for part in xr.broadcast(grid[names[1]], grid[names[0]]))
+    grid_lon, grid_lat = (grid.variables[name] for name in names)
+    dims = tuple(dict.fromkeys(grid_lat.dims + grid_lon.dims))
+    if len(dims) != 2:
+        raise ValueError(f"The grid must have two dimensions, not {dims}.")
+    grid_lon, grid_lat = (part.set_dims(dims) for part in (grid_lon, grid_lat))
     values = [variable.values[placed].astype(float) for variable in fields.values()]
     if "ellipse_angle" in fields:  # an axis, for which -89° and 89° are close
         at = list(fields).index("ellipse_angle")
@@ -83,7 +87,7 @@ def to_grid(
     if "ellipse_angle" in fields:
         maps[at] = np.degrees(np.arctan2(maps[-1], maps[at])) / 2
     variables = {
-        name: (grid_lat.dims, field, variable.attrs)
+        name: (dims, field, variable.attrs)
         for (name, variable), field in zip(fields.items(), maps, strict=False)
     }
     degrees = None if isinstance(resolution, xr.Dataset | xr.DataArray) else resolution

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from xr_regimes.drifters.columns import read_numbers
+from xr_regimes.drifters.columns import read_ids, read_numbers
 from xr_regimes.drifters.grouping import coordinates, extra_coordinates
 from xr_regimes.drifters.layouts import named
 from xr_regimes.drifters.observations import CORE, Observations, is_table, observe
@@ -19,7 +18,7 @@ from xr_regimes.drifters.times import Duration, duration
 from xr_regimes.drifters.variables import described
 from xr_regimes.numerics.tracks import sampling
 from xr_regimes.numerics.tracks.dispersion import dispersion
-from xr_regimes.numerics.tracks.groups import Places, group_means, group_places, ratio
+from xr_regimes.numerics.tracks.groups import Places, group_means, group_places, nearest, ratio
 from xr_regimes.numerics.tracks.independence import independent_counts, pooled_correlation
 from xr_regimes.numerics.tracks.residuals import (
     Record,
@@ -70,8 +69,6 @@ class _Groups:
         strays = (self.labels < 0) & np.isfinite(self.obs.velocity)
         if not strays.any():
             return self.labels
-        from xr_regimes.numerics.tracks.scattered import nearest
-
         further = extra_coordinates(self.obs, _extra_scales(self.source))
         placed = np.isfinite(further).all(axis=1)
         strays, members = (np.flatnonzero(rows & placed) for rows in (strays, self.labels >= 0))
@@ -157,14 +154,16 @@ def _read_groups(dataset: xr.Dataset, call: str, extra: list[Hashable]) -> _Grou
     extra = [named(dataset.variables, "extra", name) for name in extra]
     needed = [*CORE, "labels", *extra, *_extra_scales(dataset)]
     obs = observe(dataset[needed] if is_table(dataset) else dataset)
-    given = obs.dataset.variables["labels"].values
-    members = (given >= 0) & np.isfinite(obs.velocity)
-    if not members.any():
-        raise ValueError(f"None of these {len(given)} observations is a member of any group.")
-    labels = np.full(len(given), -1, np.int32)
-    codes, present = pd.factorize(given[members].astype(np.int64))
-    names = np.union1d(present, dataset.variables.get("cluster", present))
-    labels[members] = np.searchsorted(names, present)[codes]
+    codes, given = read_ids(obs.dataset.variables["labels"])
+    if given.dtype.kind not in "iu":
+        raise ValueError("labels must hold whole numbers, with -1 for rows that are in no group.")
+    is_group = np.append(given >= 0, False)
+    names = np.union1d(given[is_group[:-1]], dataset.variables.get("cluster", given[:0]))
+    places = np.where(is_group, np.searchsorted(names, np.append(given, 0)), -1)
+    labels = places.astype(np.int32)[codes]
+    labels[np.isnan(obs.velocity)] = -1
+    if labels.max() < 0:
+        raise ValueError(f"None of these {len(labels)} observations is a member of any group.")
     return _Groups(obs, labels, names, dataset)
 
 

@@ -10,9 +10,15 @@ EARTH_RADIUS_KM = 6371.0088
 
 def unit_vectors(lon: ArrayLike, lat: ArrayLike) -> np.ndarray:
     """Positions as float64 points on the unit sphere, along a new last axis."""
-    lam, phi = np.broadcast_arrays(np.radians(lon, dtype=float), np.radians(lat, dtype=float))
-    cos_phi = np.cos(phi)
-    return np.stack([cos_phi * np.cos(lam), cos_phi * np.sin(lam), np.sin(phi)], axis=-1)
+    (cos_lon, sin_lon), (cos_lat, sin_lat) = _cos_sin(lon), _cos_sin(lat)
+    return np.stack(np.broadcast_arrays(cos_lat * cos_lon, cos_lat * sin_lon, sin_lat), axis=-1)
+
+
+def _cos_sin(degrees: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    # One tangent of the half angle gives both, in a fraction of the time.
+    tangent = np.tan(np.multiply(degrees, np.pi / 360, dtype=float))
+    scale = 2 / (1 + tangent * tangent)
+    return scale - 1, scale * tangent
 
 
 def wrap_longitude(lon: np.ndarray) -> np.ndarray:

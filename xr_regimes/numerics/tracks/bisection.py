@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from xr_regimes.numerics.compiled import kernel
+from xr_regimes.numerics.tracks.inlined import inlined
 
 _AXIS_SAMPLE = 64
 _DIRECTIONS = 101
@@ -69,7 +70,7 @@ def _bisect(
         depth += 2
 
 
-@kernel
+@inlined
 def _project(
     points: np.ndarray,
     order: np.ndarray,
@@ -106,7 +107,7 @@ def _project(
         keys[i] = along
 
 
-@kernel
+@inlined
 def _select(keys: np.ndarray, order: np.ndarray, low: int, high: int, rank: int) -> None:
     """Quickselect on ``keys[low : high + 1]``, moving ``order`` along. Ties cost nothing extra."""
     state = low + 1

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, arc_km, lon_lat, unit_vectors
-from xr_regimes.numerics.threads import spans, thread_map
+from xr_regimes.numerics.threads import spans, thread_count, thread_map
 
 # Poleward of this latitude, east turns too quickly from place to place to serve as a direction.
 POLAR_LATITUDE = 80.0
 _POLAR_RADII = 4
-_BLOCK = 65_536
+_BLOCK = 32_768
 
 
 class Places(NamedTuple):
@@ -58,6 +58,23 @@ def sphere_points(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     return points
 
 
+def bin_labels(lon: np.ndarray, lat: np.ndarray, dlon: float, dlat: float) -> np.ndarray:
+    """The bin of each place. Occupied bins are numbered by rows, from the south-west."""
+    keys, width = np.empty(len(lon), np.int64), 2 * int(180 / dlon) + 4
+
+    def fill(block: slice) -> None:
+        # The allowance puts 0.3 in the bin that starts there, though 0.3 / 0.1 is just under 3.
+        column = np.floor(lon[block] / dlon + 1e-9).astype(np.int64)
+        row = np.floor(np.minimum(lat[block] / dlat + 1e-9, 90 / dlat - 1e-7)).astype(np.int64)
+        keys[block] = row * width + column
+
+    thread_map(fill, spans(len(lon), _BLOCK))
+    keys -= keys.min()
+    if keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
+
+
 def group_places(lon: np.ndarray, lat: np.ndarray, labels: np.ndarray, k: int) -> Places:
     """Centres, counts and radii."""
     points, counts = sphere_points(lon, lat), np.bincount(labels, minlength=k)
@@ -71,6 +88,17 @@ def group_places(lon: np.ndarray, lat: np.ndarray, labels: np.ndarray, k: int) -
     thread_map(fill, spans(len(labels), _BLOCK))
     radius = np.sqrt(ratio(group_sums(labels, squares, k), counts))
     return Places(center_lon, center_lat, counts, radius)
+
+
+def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of ``others``, the index of the nearest of ``points``."""
+    from scipy.spatial import KDTree
+
+    # A k-d tree cannot split equal points, and would scan them all for each query.
+    mixed = points @ np.sqrt(np.arange(2.0, 2 + points.shape[1]))
+    distinct = np.sort(np.unique(mixed, return_index=True)[1])
+    tree = KDTree(points[distinct], balanced_tree=False, compact_nodes=False)
+    return distinct[tree.query(others, workers=thread_count())[1]]
 
 
 def turn_between(lon: np.ndarray, new_lon: np.ndarray, lat: np.ndarray) -> np.ndarray:

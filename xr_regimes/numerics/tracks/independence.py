@@ -7,14 +7,16 @@ import itertools
 import numpy as np
 
 from xr_regimes.numerics.compiled import kernel
+from xr_regimes.numerics.threads import spans, thread_map
 from xr_regimes.numerics.tracks.groups import ratio
 from xr_regimes.numerics.tracks.residuals import Record, Residuals, correlation_of
-from xr_regimes.numerics.tracks.sampling import DAY
+from xr_regimes.numerics.tracks.sampling import DAY, sample_rows
 
 _LONGEST_MEMORY = 20 * DAY
-_MOST_MEMBERS = 50_000
+_MOST_MEMBERS = 30_000
 _LEAST_PAIRS = 10
 _LAGS = 32
+_MEMBERS_PER_JOB = 50_000
 
 
 def pooled_correlation(
@@ -24,9 +26,7 @@ def pooled_correlation(
 
     The arrays are of the members, in track order, and ``step`` is the usual time between them.
     """
-    rows = np.arange(len(clock))
-    if len(rows) > _MOST_MEMBERS:
-        rows = np.sort(np.random.default_rng(0).integers(len(rows), size=_MOST_MEMBERS))
+    rows = sample_rows(len(clock), _MOST_MEMBERS)
     now, runs, own = clock[rows], run[rows], residual[rows]
     step = step or DAY
     multiples = np.unique(np.geomspace(1, max(_LONGEST_MEMORY / step, 4), _LAGS).round())
@@ -50,15 +50,15 @@ def independent_counts(
     """m² / Σρ(tᵢ - tⱼ) for each group, over pairs of members from the same drifter."""
     # ρ is piecewise linear, so it is a sum of hinges, each of which needs only running sums.
     hinges = np.diff(np.diff(rho) / np.diff(lags), append=0.0)
-    sums = np.zeros(len(counts))
-    _add_hinges(
-        record.seconds[residuals.members],
-        residuals.starts,
-        residuals.labels,
-        lags[1:],
-        hinges,
-        sums,
-    )
+    seconds, sums = record.seconds[residuals.members], np.zeros(len(counts))
+    edges = np.append(0, np.cumsum(counts))
+
+    def add(groups: slice) -> None:
+        rows = slice(edges[groups.start], edges[groups.stop])
+        starts, labels = residuals.starts[rows], residuals.labels[rows]
+        _add_hinges(seconds[rows], starts, labels, lags[1:], hinges, sums)
+
+    thread_map(add, spans(len(counts), _MEMBERS_PER_JOB * len(counts) // len(seconds)))
     return ratio(counts.astype(float) ** 2, counts + 2 * np.maximum(sums, 0))
 
 

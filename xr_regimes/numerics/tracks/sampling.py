@@ -9,7 +9,7 @@ import numpy as np
 HOUR = 3600.0
 DAY = 24 * HOUR
 _IRREGULAR_WINDOW = 6 * HOUR
-_MOST_STEPS = 200_000
+_MOST_STEPS = 50_000
 
 
 class Runs(NamedTuple):
@@ -33,8 +33,12 @@ def changes(values: np.ndarray) -> np.ndarray:
 
 
 def track_order(drifter: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """The order that sorts rows by drifter and then by time."""
-    return np.argsort(drifter + 1j * seconds, kind="stable")  # quicker than lexsort
+    """The order that sorts rows by drifter and then by time; ties come in any order."""
+    milliseconds = np.rint(1000 * (seconds - seconds.min())).astype(np.int64)
+    span = int(milliseconds.max()) + 1
+    if span * (int(drifter.max()) + 1) >= 2**63:
+        return np.lexsort((seconds, drifter))
+    return np.argsort(drifter.astype(np.int64) * span + milliseconds)  # ten times as fast
 
 
 def find_runs(drifter: np.ndarray, seconds: np.ndarray, max_gap: float) -> Runs:
@@ -46,12 +50,18 @@ def find_runs(drifter: np.ndarray, seconds: np.ndarray, max_gap: float) -> Runs:
     return Runs(np.cumsum(steps, out=steps), np.cumsum(starts, dtype=np.int32) - 1, edges)
 
 
+def sample_rows(n: int, most: int) -> np.ndarray:
+    """Up to ``most`` of ``n`` rows, in order: spread evenly, but in step with no period."""
+    if n <= most:
+        return np.arange(n)
+    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (n / most)).astype(int)
+
+
 def sample_steps(drifter: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Times between one drifter's successive rows: all of them, or an even sample of many."""
-    steps = np.diff(seconds)[drifter[1:] == drifter[:-1]]
-    if len(steps) <= _MOST_STEPS:
-        return steps
-    return steps[np.random.default_rng(0).integers(len(steps), size=_MOST_STEPS)]
+    """Times between one drifter's successive rows: all of them, or a sample of many."""
+    rows = sample_rows(len(seconds) - 1, _MOST_STEPS)
+    rows = rows[drifter[rows + 1] == drifter[rows]]
+    return seconds[rows + 1] - seconds[rows]
 
 
 def median_step(steps: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xr_regimes.numerics.compiled import kernel
+from xr_regimes.numerics.tracks.inlined import inlined
 
 _NEIGHBORS = 7
 _STEPS_PER_GRAPH = 4
@@ -140,7 +141,7 @@ def _measure(seats: Seating, means: np.ndarray, spreads: np.ndarray) -> None:
             spreads[a] += squares - total * total / seats.counts[a]
 
 
-@kernel
+@inlined
 def _move_cost(points: np.ndarray, point: int, planes: np.ndarray, link: int) -> float:
     """What moving the point along the link adds to its squared distance."""
     width = points.shape[1]
@@ -151,7 +152,7 @@ def _move_cost(points: np.ndarray, point: int, planes: np.ndarray, link: int) ->
     return cost
 
 
-@kernel
+@inlined
 def _leave(seats: Seating, point: int) -> None:
     """Take the point out of its cluster."""
     a, slot = seats.labels[point], seats.slots[point]
@@ -161,7 +162,7 @@ def _leave(seats: Seating, point: int) -> None:
     seats.labels[point] = -1 - a
 
 
-@kernel
+@inlined
 def _join(seats: Seating, graph: Graph, point: int, a: int) -> None:
     """Put the point in a cluster, where it may be the cheapest to move on."""
     seats.members[a, seats.counts[a]], seats.slots[point] = point, seats.counts[a]
@@ -235,7 +236,7 @@ def _reseat(
                     b = a
 
 
-@kernel
+@inlined
 def _find_room(
     seats: Seating, graph: Graph, source: int, distances: np.ndarray, paths: np.ndarray
 ) -> int:
@@ -277,7 +278,7 @@ def _find_room(
     return a
 
 
-@kernel
+@inlined
 def _recost(seats: Seating, graph: Graph, a: int, link: int) -> None:
     """Find the link's cheapest mover, after the last one has left."""
     points, members, planes, bound = seats.points, seats.members, graph.planes, graph.costs[link]
