@@ -26,15 +26,8 @@ def raw_matrices(fields: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[Hashabl
     bare = xr.Dataset({name: field.variable for name, field in fields.data_vars.items()})
     is_lazy = any(field.chunks is not None for field in bare.data_vars.values())
     if is_lazy and bare.nbytes > (limit := load_limit()):
-        from xr_regimes.numerics.fields.tiled import tile_array
-
         budget = min(max(limit // 2, _BUDGET_RANGE[0]), _BUDGET_RANGE[1])
-        return {
-            name: tile_array(
-                screened(_chunked(field)).transpose(*dims, ...).data, len(dims), budget
-            )
-            for name, field in bare.data_vars.items()
-        }
+        return {name: _tiled(field, dims, budget) for name, field in bare.data_vars.items()}
     n_samples = math.prod(bare.sizes[dim] for dim in dims)
     return {
         name: Dense(screened(field).transpose(*dims, ...).values.reshape(n_samples, -1))
@@ -42,8 +35,13 @@ def raw_matrices(fields: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[Hashabl
     }
 
 
-def _chunked(field: xr.DataArray) -> xr.DataArray:
-    return field.chunk("auto") if field.chunks is None else field
+def _tiled(field: xr.DataArray, dims: tuple[Hashable, ...], budget: int) -> Matrix:
+    from xr_regimes.numerics.fields.lazy_cycle import with_cycles_fitted
+    from xr_regimes.numerics.fields.tiled import tile_array
+
+    field = field.chunk("auto") if field.chunks is None else field
+    field = screened(field.copy(deep=False, data=with_cycles_fitted(field.data)))
+    return tile_array(field.transpose(*dims, ...).data, len(dims), budget)
 
 
 def load_limit() -> int:

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+from tests.regimes.samples import red_noise
+
+FIELD = red_noise(500) + 290
+TRAINED = FIELD[:300].regimes.kmeans(4)
+NEW = FIELD[301:]
+
+
+def nearest(result, data):
+    squared = (result.weights * (data - result.centroids) ** 2).sum(["lat", "lon"])
+    return squared.argmin("regime").where(data.notnull().any(["lat", "lon"]), -1)
+
+
+def test_new_times_get_their_nearest_centroid():
+    labels = TRAINED.regimes.predict(NEW)
+    xr.testing.assert_equal(labels, nearest(TRAINED, NEW))
+    assert labels.dtype == np.int32
+    assert labels.attrs["n_regimes"] == 4
+
+
+@pytest.mark.parametrize("method", ["kmeans", "som"])
+@pytest.mark.parametrize("n_eofs", [None, 3])
+def test_the_training_data_get_the_fits_labels(method, n_eofs, tmp_path):
+    ds = xr.Dataset({"a": FIELD.astype("f4"), "b": red_noise(500, seed=1).where(FIELD.lat > 20)})
+    getattr(ds.regimes, method)(n_eofs=n_eofs).to_netcdf(tmp_path / "result.nc")
+    result = xr.load_dataset(tmp_path / "result.nc")
+    np.testing.assert_array_equal(result.regimes.predict(ds), result.labels)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        NEW[:, ::-1],
+        NEW.transpose("lon", "lat", "time"),
+        NEW.assign_coords(lon=NEW.lon % 360).sortby("lon"),
+        NEW.rename(lat="latitude", lon="Longitude", time="valid_time").rename("SST").to_dataset(),
+        NEW.assign_coords(lat=NEW.lat.astype("f4") + 1e-5).assign_attrs(units="kelvin"),
+        NEW.expand_dims(depth=[0.5], axis=1).rename("tos"),
+        NEW.to_dataset().assign(other=NEW * 2),
+        NEW.chunk(time=50, lon=4),
+    ],
+)
+def test_other_layouts_give_the_same_labels(data):
+    np.testing.assert_array_equal(TRAINED.regimes.predict(data), nearest(TRAINED, NEW))
+
+
+def test_a_single_snapshot_and_an_ensemble():
+    expected = nearest(TRAINED, NEW)
+    assert TRAINED.regimes.predict(NEW[5]) == expected[5]
+    members = TRAINED.regimes.predict(xr.concat([NEW, NEW], "number"))
+    assert members.dims == ("number", "time")
+    assert (members == expected).all()
+
+
+def test_a_curvilinear_grid_is_recognised_upside_down():
+    lat, lon = xr.broadcast(FIELD.lat, FIELD.lon)
+    coords = {"lat": (("j", "i"), lat.values), "lon": (("j", "i"), lon.values)}
+    field = xr.DataArray(FIELD.values, coords, ("time", "j", "i"))
+    result = field.regimes.kmeans(4)
+    np.testing.assert_array_equal(result.regimes.predict(field[:, ::-1]), result.labels)
+    with pytest.raises(ValueError, match="another grid"):
+        result.regimes.predict(field.assign_coords(lat=field.lat + 1))
+
+
+def test_gaps_use_the_cells_that_are_there():
+    gappy = NEW.where(np.random.default_rng(0).random(NEW.shape) > 0.5)
+    gappy[::3] = NEW[::3]
+    gappy[7] = np.nan
+    np.testing.assert_array_equal(TRAINED.regimes.predict(gappy), nearest(TRAINED, gappy))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (NEW.assign_attrs(units="degC"), "'degC', but the fit was in 'K'"),
+        (NEW[:, 1:], "another grid"),
+        (NEW.assign_coords(lon=NEW.lon + 1), "another grid"),
+        (NEW.where(NEW.lat > 20, np.inf), "infinite"),
+        (xr.Dataset({"a": NEW, "b": NEW}), "same variables"),
+    ],
+)
+def test_other_data_are_refused(data, message):
+    with pytest.raises(ValueError, match=message):
+        TRAINED.regimes.predict(data)
+
+
+def test_another_level_is_refused():
+    result = FIELD.expand_dims(level=[500], axis=1).regimes.kmeans()
+    with pytest.raises(ValueError, match="850"):
+        result.regimes.predict(NEW.assign_coords(level=850))
+
+
+@pytest.mark.parametrize("method", ["kmeans", "som", "infomap"])
+def test_project_standardises_by_the_fitted_record(method):
+    field = FIELD - 290
+    result, mean = getattr(field[:300].regimes, method)(), field[:300].mean("time")
+    index = (result.weights * (field - mean) * (result.centroids - mean)).sum(["lat", "lon"])
+    expected = index / index.isel(time=slice(300)).std("time")
+    projected = result.regimes.project(field)
+    assert projected.dims == ("time", "regime")
+    np.testing.assert_allclose(projected, expected.transpose("time", ...), atol=1e-5)
+    np.testing.assert_allclose(result.regimes.project(field[400]), projected[400])
