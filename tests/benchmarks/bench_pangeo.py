@@ -132,9 +132,11 @@ def against_dask_ml(toy):
 @contextlib.contextmanager
 def two_workers():
     settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GB"}
-    with LocalCluster(host="127.0.0.1", dashboard_address=None, **settings) as cluster:
-        with Client(cluster):
-            yield
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **settings) as cluster,
+        Client(cluster),
+    ):
+        yield
 
 
 def run(toy):

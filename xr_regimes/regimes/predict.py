@@ -23,7 +23,7 @@ class _Sums(NamedTuple):
 
     dots: Any  # of the snapshot's and the regime's departures from the mean
     norms: Any  # squared, of the regime's departure, over the snapshot's cells
-    has_data: Any  # without the regime axis
+    has_data: Any  # whether the snapshot has every variable; without the regime axis
     whole_norms: np.ndarray  # over all cells; NaN for an empty regime
     dims: tuple[Hashable, ...]
     coords: dict
@@ -52,7 +52,8 @@ def project(result: Labelled, data: Labelled) -> xr.DataArray:
     spread = stored.result["index_std"].values
     # A partly hidden snapshot is scaled up to the whole pattern.
     factor = sums.whole_norms / np.where(spread > 0, spread, np.nan)
-    index = sums.dots * factor / np.where(sums.norms > 0, sums.norms, np.nan)
+    is_seen = (sums.norms > 0) & sums.has_data[..., None]
+    index = sums.dots * factor / np.where(is_seen, sums.norms, np.nan)
     attrs = {"long_name": "standardised regime index", "units": "1"}
     attrs |= provenance("project", fit=stored.method_name)
     coords = sums.coords | {"regime": stored.result["regime"].values}
@@ -74,7 +75,7 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
     whole_norms = sum(
         pattern**2 @ weight for pattern, weight in zip(patterns, weights, strict=True)
     )
-    k, total = len(patterns[0]), 0
+    k, total, has_data = len(patterns[0]), 0, True
     for name, mean, pattern, weight in zip(stored.names, means, patterns, weights, strict=True):
         operation = projections(mean, np.nan_to_num(pattern), weight)
         field = screened(fields[name])
@@ -86,9 +87,9 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
             from xr_regimes.numerics.fields.tiled import lazy_row_sums
 
             sums = lazy_row_sums(field.data, len(dims), operation, 2 * k + 1)
-        total = total + sums
+        total, has_data = total + sums, has_data & (sums[..., -1] > 0)
     coords = portable_coords(fields, dims)
-    return _Sums(total[..., :k], total[..., k:-1], total[..., -1] > 0, whole_norms, dims, coords)
+    return _Sums(total[..., :k], total[..., k:-1], has_data, whole_norms, dims, coords)
 
 
 def _departures(

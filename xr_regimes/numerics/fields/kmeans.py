@@ -55,7 +55,7 @@ class KMeans:
         self._check_distinct(k)
         sketches = explore(self.scores, k, n_init, max_iter, self.seed, progress)
         # Finalists that trail in the sketch by far more than it hides cannot catch up.
-        hidden = self.norms.sum() - np.einsum("ij,ij->", self.scores, self.scores, dtype=float)
+        hidden = abs(self.norms.sum() - _sum_of_squares(self.scores))
         sketches = [s for s in sketches if s.explained >= sketches[0].explained - hidden / 50]
         in_full = self.matrix.run(*(ops.group_sums(s.labels, k) for s in sketches))
         finalists = [
@@ -104,27 +104,34 @@ def explore(
         return partition
 
     best: list[Partition] = []
+    total = _sum_of_squares(points)
     with progress_bar("k-means starts", n_init, progress) as bar:
         for batch in spans(n_init, _STARTS_PER_BATCH):
             indices = range(n_init)[batch]
             is_light = points.size * k < 2**19  # threads would only queue for the GIL
             found = list(map(start, indices)) if is_light else thread_map(start, indices)
-            best = _best_distinct(best + found)
+            best = _best_distinct(best + found, total)
     return best
 
 
-def _best_distinct(partitions: list[Partition]) -> list[Partition]:
+def _sum_of_squares(points: np.ndarray) -> float:
+    return float(np.einsum("ij,ij->i", points, points).sum(dtype=np.float64))
+
+
+def _best_distinct(partitions: list[Partition], total: float) -> list[Partition]:
     kept: list[Partition] = []
     for partition in sorted(partitions, key=lambda partition: -partition.explained):
-        if len(kept) < _FINALISTS and not any(_nearly_same(partition, other) for other in kept):
+        if len(kept) < _FINALISTS and not any(
+            _nearly_same(partition, other, total) for other in kept
+        ):
             kept.append(partition)
     return kept
 
 
-def _nearly_same(first: Partition, second: Partition) -> bool:
-    """Whether each centre has a twin, far closer than the sampling error of the objective."""
+def _nearly_same(first: Partition, second: Partition, total: float) -> bool:
+    """Whether each centre has a twin, so close that swapping them would hardly change the inertia."""
     apart = squared_distances(as_tile(first.centres), second.centres).min(axis=1)
-    return bool(apart @ first.counts <= 1e-4 * first.explained)
+    return bool(apart @ first.counts <= 1e-4 * abs(total - first.explained))
 
 
 def _sizes(labels: np.ndarray, k: int) -> np.ndarray:
