@@ -68,11 +68,11 @@ def test_studies_agree_with_those_in_memory(scheduler):
     )
     ours, exact = (fit.regimes.noise_test(f, n=9) for f in (lazy, FIELD))
     assert ours.p_value == exact.p_value
-    assert ours.statistic == pytest.approx(exact.statistic, rel=0.01)
+    np.testing.assert_allclose(ours.statistic, exact.statistic, rtol=0.01)
     assert fit.regimes.stability(lazy, n=4).jaccard.min() > 0.95
     xr.testing.assert_allclose(*(fit.regimes.project(f) for f in (lazy, FIELD)))
     reduced = lazy.regimes.kmeans(4, n_eofs=3)
-    assert reduced.inertia == pytest.approx(FIELD.regimes.kmeans(4, n_eofs=3).inertia, rel=1e-3)
+    np.testing.assert_allclose(reduced.inertia, FIELD.regimes.kmeans(4, n_eofs=3).inertia, 1e-3)
 
 
 @pytest.mark.parametrize("chunks", [{"time": 1000}, {"lat": 7}], ids=["time", "space"])

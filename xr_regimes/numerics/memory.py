@@ -24,6 +24,14 @@ def free_memory() -> int:
     )
 
 
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse work that cannot fit, before the system has to end it."""
+    if n_bytes > 2**26 and n_bytes > (free := free_memory()):
+        raise MemoryError(
+            f"{what} need {n_bytes / 1e9:.1f} GB; {free / 1e9:.1f} GB are free. {remedy}"
+        )
+
+
 def _container_limits() -> list[int]:
     texts = [Path(path).read_text().strip() for path in _CONTAINER_LIMITS if Path(path).exists()]
     return [int(text) for text in texts if text.isdigit()]

@@ -19,6 +19,7 @@ from xr_regimes.numerics.fields.links import above
 from xr_regimes.numerics.fields.modules import find_modules
 from xr_regimes.numerics.fields.overlap import by_falling_size
 from xr_regimes.numerics.fields.som import Settings, fit_som
+from xr_regimes.numerics.memory import require_memory
 from xr_regimes.regimes.axes import dates, elapsed_days
 from xr_regimes.regimes.grids import on_grid
 from xr_regimes.regimes.record import Record
@@ -43,6 +44,16 @@ class EmptyGraphError(ValueError):
     """Infomap has nothing to search."""
 
 
+def check_room(record: Record, n_regimes: int) -> None:
+    """Refuse regimes whose maps, or whose distances to every snapshot, cannot fit in memory."""
+    n_cells = sum(part.grid.size for part in record.parts)
+    require_memory(
+        n_regimes * (16 * record.rows.size + 48 * n_cells),
+        f"{n_regimes:,} regimes of {record.rows.size:,} snapshots by {n_cells:,} cells",
+        "Ask for fewer regimes, or coarsen the data.",
+    )
+
+
 @dataclass(frozen=True)
 class KMeansMethod:
     name: ClassVar[str] = "kmeans"
@@ -61,6 +72,7 @@ class KMeansMethod:
         return np.float32
 
     def label(self, record: Record, seed: int, progress: bool | None) -> Outcome:
+        check_room(record, self.k)
         if "kmeans" not in record.shared:
             record.shared["kmeans"] = KMeans(record.matrix, seed)
         found = record.shared["kmeans"].fit(int(self.k), self.n_init, self.max_iter, progress)
@@ -108,6 +120,7 @@ class SomMethod:
         return np.float64 if self.order == "time" and is_double else np.float32
 
     def label(self, record: Record, seed: int, progress: bool | None) -> Outcome:
+        check_room(record, math.prod(self.shape))
         init = None if self.init is None else self._first_codebook(self.init, record)
         found = fit_som(record.matrix, self.settings, record.chronology, init, seed, progress)
         scalars = {
@@ -168,7 +181,9 @@ class InfomapMethod:
         # A sweep starts from its lowest threshold, whose links include all the others'.
         if "graph" not in record.shared:
             record.shared["graph"] = self.build_graph(record, progress)
-        return self._search(record.shared["graph"], record.rows.size, seed)
+        outcome = self._search(record.shared["graph"], record.rows.size, seed)
+        check_room(record, outcome.n_regimes)
+        return outcome
 
     def build_graph(self, record: Record, progress: bool | None) -> graph.Graph:
         """The links between the record's rows."""

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xr_regimes.numerics.fields.matrix import Dense, Matrix
 from xr_regimes.numerics.memory import total_memory
-from xr_regimes.regimes.variables import screened
+from xr_regimes.regimes.variables import screened, screened_chunks
 
 _CONFIG_KEY = "xr_regimes.load_limit"
 _BUDGET_RANGE = (2**18, 2**27)
@@ -37,11 +37,12 @@ def raw_matrices(fields: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[Hashabl
 
 def _tiled(field: xr.DataArray, dims: tuple[Hashable, ...], budget: int) -> Matrix:
     from xr_regimes.numerics.fields.lazy_cycle import with_cycles_fitted
-    from xr_regimes.numerics.fields.tiled import tile_array
+    from xr_regimes.numerics.fields.tiled import joined_rows, tile_array
 
     field = field.chunk("auto") if field.chunks is None else field
-    field = screened(field.copy(deep=False, data=with_cycles_fitted(field.data)))
-    return tile_array(field.transpose(*dims, ...).data, len(dims), budget)
+    field = field.copy(deep=False, data=with_cycles_fitted(field.data)).transpose(*dims, ...)
+    array = joined_rows(field.data, len(dims), budget)
+    return tile_array(screened_chunks(array, field.name), budget)
 
 
 def load_limit() -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -120,9 +121,13 @@ def screened(field: xr.DataArray) -> xr.DataArray:
     """The field with NaN for undeclared fills. Lazy data stay lazy, and are judged by chunk."""
     if field.chunks is None:
         return field.copy(deep=False, data=_screen(field.values, field.name))
-    dtype = np.result_type(field.dtype, np.float32)
-    blocks = field.data.astype(dtype).map_blocks(_screen, field.name, dtype=dtype)
-    return field.copy(deep=False, data=blocks)
+    return field.copy(deep=False, data=screened_chunks(field.data, field.name))
+
+
+def screened_chunks(array: Any, name: Hashable) -> Any:
+    """A dask array with NaN for the undeclared fills of each chunk."""
+    array = array.astype(np.result_type(array.dtype, np.float32))
+    return array.map_blocks(_screen, name, meta=array._meta)
 
 
 def _screen(values: np.ndarray, name: Hashable) -> np.ndarray:

@@ -11,7 +11,7 @@ from xr_regimes.numerics.compiled import kernel, vector_kernel
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.links import LINK, above, strongest
 from xr_regimes.numerics.fields.matrix import Matrix, rows_within_budget
-from xr_regimes.numerics.memory import free_memory
+from xr_regimes.numerics.memory import require_memory
 from xr_regimes.numerics.progress import progress_bar
 
 MOST_SNAPSHOTS = 200_000
@@ -123,12 +123,11 @@ def _sampling_error(block: np.ndarray) -> float:
 
 
 def _check_fits(n_links: float, thr: float) -> None:
-    if n_links * BYTES_PER_LINK > (free := free_memory()):
-        raise MemoryError(
-            f"thr={thr:g} gives about {n_links:,.0f} links, which need "
-            f"{n_links * BYTES_PER_LINK / 1e9:.1f} GB; {free / 1e9:.1f} GB are free. Keep each "
-            "snapshot's strongest links with neighbors=100 or so, or raise thr."
-        )
+    require_memory(
+        n_links * BYTES_PER_LINK,
+        f"The {n_links:,.0f} or so links that thr={thr:g} gives",
+        "Keep each snapshot's strongest links with neighbors=100 or so, or raise thr.",
+    )
 
 
 def _gather(

@@ -129,7 +129,7 @@ def _best_distinct(partitions: list[Partition], total: float) -> list[Partition]
 
 
 def _nearly_same(first: Partition, second: Partition, total: float) -> bool:
-    """Whether each centre has a twin, so close that swapping them would hardly change the inertia."""
+    """Whether each centre has a twin, so close that a swap would hardly change the inertia."""
     apart = squared_distances(as_tile(first.centres), second.centres).min(axis=1)
     return bool(apart @ first.counts <= 1e-4 * abs(total - first.explained))
 

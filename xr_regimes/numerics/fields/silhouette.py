@@ -10,7 +10,7 @@ from xr_regimes.numerics.compiled import vector_kernel
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.matrix import Matrix
 from xr_regimes.numerics.fields.overlap import group_sizes
-from xr_regimes.numerics.memory import free_memory
+from xr_regimes.numerics.memory import require_memory
 from xr_regimes.numerics.progress import progress_bar
 
 MOST_SNAPSHOTS = 200_000
@@ -35,11 +35,11 @@ def silhouettes(
     """Silhouettes shaped (labelling, row): NaN at -1, and throughout with under two groups."""
     sizes = [group_sizes(labels, labels.max() + 1) for labels in labellings]
     starts = np.cumsum([0, *map(len, sizes)])
-    if 8 * int(starts[-1]) * matrix.shape[0] > free_memory() // 3:
-        raise MemoryError(
-            f"Silhouettes of {matrix.shape[0]:,} snapshots in {starts[-1]:,} regimes do not fit "
-            "in memory. Use fewer regimes or candidates, or every n-th snapshot."
-        )
+    require_memory(
+        24 * int(starts[-1]) * matrix.shape[0],
+        f"Silhouettes of {matrix.shape[0]:,} snapshots in {starts[-1]:,} regimes",
+        "Use fewer regimes or candidates, or every n-th snapshot.",
+    )
     groups = np.stack(
         [
             np.where(labels < 0, -1, labels + at)

@@ -100,15 +100,19 @@ class Tiled:
                 yield first, second, result
 
 
-def tile_array(array: Any, n_sample_axes: int, budget: int) -> Tiled:
-    """A dask array, whose leading axes are samples and the rest space, as a matrix."""
-    space = array.shape[n_sample_axes:]
+def joined_rows(array: Any, n_sample_axes: int, budget: int) -> Any:
+    """A dask array with its leading axes made one, along which small chunks are joined."""
     if n_sample_axes > 1:
         array = array.rechunk(dict.fromkeys(range(n_sample_axes - 1), 1), method="tasks")
-        array = array.reshape((-1, *space))
+        array = array.reshape((-1, *array.shape[n_sample_axes:]))
     row_bytes = math.prod(array.chunksize[1:]) * array.dtype.itemsize
     heights = _joined(array.chunks[0], min(_TILE_BYTES, budget) // row_bytes)
-    array = array.rechunk({0: heights}, method="tasks")
+    return array.rechunk({0: heights}, method="tasks")
+
+
+def tile_array(array: Any, budget: int) -> Tiled:
+    """A dask array shaped (sample, *space) as a matrix, with a tile for each chunk."""
+    space = array.shape[1:]
     tasks, cells = array.to_delayed(), np.arange(math.prod(space)).reshape(space)
     rows, *cuts = [_slices(sizes) for sizes in array.chunks]
     strips = []

@@ -1,0 +1,91 @@
+"""Imports, layers, threads, forks, progress and Ctrl-C."""
+
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+import xr_regimes
+from tests.regimes.samples import red_noise
+
+FIELD = red_noise(1200, (30, 40))
+
+
+def run_python(code):
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, xarray; old = set(sys.modules); import xr_regimes; print(*set(sys.modules) - old)"
+    loaded = {name.split(".")[0] for name in run_python(code).split()}
+    assert loaded - set(sys.stdlib_module_names) <= {"xr_regimes", "numpy"}
+
+
+def test_the_layers_hold():
+    package = Path(xr_regimes.__file__).parent
+    for file in (package / "numerics").rglob("*.py"):
+        imports = [
+            line
+            for line in file.read_text().splitlines()
+            if line.lstrip().startswith(("import ", "from "))
+        ]
+        assert not [line for line in imports if "xarray" in line], file
+        assert all("xr_regimes.numerics" in line for line in imports if "xr_regimes" in line), file
+    with_gpl = [file.name for file in package.rglob("*.py") if "import infomap" in file.read_text()]
+    assert with_gpl == ["modules.py"]
+
+
+def labels_of(method):
+    return getattr(FIELD.regimes, method)().labels
+
+
+METHODS = ["kmeans", "som", "infomap"]
+
+
+def test_calls_from_several_threads():
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(labels_of, METHODS * 2))
+    for labels, expected in zip(together, list(map(labels_of, METHODS)) * 2, strict=True):
+        xr.testing.assert_identical(labels, expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_calls_from_a_forked_process():
+    expected = list(map(labels_of, METHODS))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        forked = pool.map_async(labels_of, METHODS).get(timeout=120)
+    for pair in zip(forked, expected, strict=True):
+        xr.testing.assert_identical(*pair)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_progress_is_shown_on_request(method, capsys):
+    getattr(FIELD[:100].regimes, method)(progress=False)
+    assert not capsys.readouterr().err
+    getattr(FIELD[:100].regimes, method)(progress=True)
+    assert "%|" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda: FIELD.regimes.kmeans(50, n_init=10**6), lambda: FIELD.regimes.som(epochs=10**7)],
+    ids=["kmeans", "som"],
+)
+def test_ctrl_c_ends_hours_of_work_and_its_threads(call):
+    labels_of("kmeans"), labels_of("som")  # compiled first, so that the signal lands in a loop
+    before = set(threading.enumerate())
+    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        call()
+    timer.join()
+    assert not [t for t in set(threading.enumerate()) - before if "ThreadPool" in t.name]
