@@ -1,10 +1,13 @@
 """Preparing fields, composites and the calls on labels, beside what a script would do."""
 
 import itertools
+import tempfile
 
+import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
+from distributed import Client
 from scipy.stats import ttest_ind_from_stats
 
 import xr_regimes  # noqa: F401
@@ -50,7 +53,10 @@ def with_t_test(labels, field):
 
 
 def fields(name, field, thorough=False):
-    labels, flow = labels_for(field.time, 4), xr.Dataset({"u": field, "v": field + 1})
+    labels, flow = (
+        labels_for(field.time, 4),
+        xr.Dataset({"u": (field - 290) / 9, "v": (field - 291) / 9}),
+    )
     regimes, target = field.regimes, 2 if name == "paper" else None
     compare(
         f"anomalies, {name}", regimes.anomalies, lambda: by_day_of_year(field), "groupby", target
@@ -153,6 +159,38 @@ def run_labels(lengths, n_draws=100):
         on_labels(n, k, spell, n_draws)
 
 
+def beyond_memory(shape, chunks):
+    """On a Zarr store, with two workers of 1 GB that may not spill to disk."""
+    import resource  # not on Windows
+
+    time = xr.date_range("1987-01-01", periods=shape[0])
+    values = dask.array.random.default_rng(0).random(shape, np.float32, chunks=chunks)
+    stored = xr.DataArray(values, {"time": time}, ("time", "y", "x"), name="sst")
+    settings = {f"distributed.worker.memory.{key}": False for key in ("target", "spill", "pause")}
+    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1GB", "host": "127.0.0.1"}
+    with tempfile.TemporaryDirectory() as folder, dask.config.set(settings):
+        stored.to_zarr(folder, consolidated=False, encoding={"sst": {"compressors": None}})
+        field = xr.open_zarr(folder, consolidated=False).sst
+        with Client(dashboard_address=None, **options) as client:
+            one_pass = timed(lambda: field.max().compute(), repeat=2)[0]
+            for job, call in [
+                ("anomalies", lambda: field.regimes.anomalies().max().compute()),
+                ("composite", lambda: labels_for(time, 4).regimes.composite(field)),
+            ]:
+                seconds = timed(call, repeat=1)[0]
+                peak = max(client.run(lambda: resource.getrusage(0).ru_maxrss).values())
+                note = f"{seconds / one_pass:.1f} plain passes, workers' peak {peak / 1e6:.2f} GB"
+                report(f"{job}, chunks {chunks}", seconds, note=note)
+
+
+def run_lazy(shape, chunkings):
+    heading(f"Beyond memory: float32 {shape}")
+    for chunks in chunkings:
+        beyond_memory(shape, chunks)
+
+
 def run(toy):
     run_fields({"toy": (400, 12)} if toy else SIZES)
     run_labels([300] if toy else [300, PAPER[0], 100_000], 5 if toy else 100)
+    if not toy:  # starting worker processes takes seconds
+        run_lazy((3000, 500, 500), [(30, 500, 500), (1, 500, 500), (3000, 50, 50), (300, 125, 250)])

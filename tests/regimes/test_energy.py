@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.regimes.lazy import metered
 from tests.regimes.reloading import assert_reloads
+from xr_regimes.numerics.fields import fills
 
 
 def currents(u="uo", v="vo", units=("m s-1", "m/s"), shape=(5, 3, 4)):
@@ -37,6 +38,13 @@ def test_many_blocks_with_a_fill_in_the_last():
     with pytest.warns(UserWarning, match=r"'vo' holds 1e\+20"):
         ke = dataset.regimes.kinetic_energy()
     xr.testing.assert_allclose(ke, expected(dataset.where(dataset < 1e19)))
+
+
+def test_the_smallest_known_fill_is_screened():
+    dataset = currents()
+    dataset.uo[1, 1, 1], dataset.vo[1, 1, 1] = min(fills._KNOWN, key=abs), 0
+    with pytest.warns(UserWarning, match="undeclared fill"):
+        assert dataset.regimes.kinetic_energy()[1, 1, 1].isnull()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import xarray as xr
 
 from xr_regimes.checks import check_count, warn
 from xr_regimes.metadata import attribute, units_of
-from xr_regimes.numerics.fields.cycle import Basis, dense_anomalies, out_of_season
+from xr_regimes.numerics.fields.cycle import Basis, Loaded, dense_anomalies, out_of_season
+from xr_regimes.numerics.fields.extremes import may_hold_fills
 from xr_regimes.regimes.axes import (
     Labelled,
     dates,
@@ -147,7 +148,8 @@ def _of_field(
     is_lazy = any(record.chunks is not None for record, _, _ in records)
     series: list[Any] = []
     for record, samples, times in records:
-        record = screened(record)
+        if record.chunks is not None or may_hold_fills(record.values):
+            record = screened(record)
         record = record.chunk("auto") if is_lazy and record.chunks is None else record
         series.append((record.variable.transpose(*samples, *space).data, len(samples), times))
     values = (_lazy if is_lazy else _loaded)(series, basis)
@@ -164,13 +166,13 @@ def _lazy(series: list[Any], basis: Basis) -> Any:
 
 def _loaded(series: list[Any], basis: Basis) -> np.ndarray:
     data, *reference = (
-        (
+        Loaded(
             values.reshape(math.prod(values.shape[:n_axes]), -1),
-            basis.rows(np.tile(years, math.prod(values.shape[: n_axes - 1]))),
+            np.tile(years, math.prod(values.shape[: n_axes - 1])),
         )
         for values, n_axes, years in series
     )
-    return dense_anomalies(*data, next(iter(reference), None)).reshape(series[0][0].shape)
+    return dense_anomalies(data, next(iter(reference), None), basis).reshape(series[0][0].shape)
 
 
 def _attrs(field: xr.DataArray, *, standardized: bool) -> dict:

@@ -106,24 +106,21 @@ def _add_by_spell(
     for start in range(0, tile.shape[1], _COLUMNS_IN_CACHE):
         width = min(_COLUMNS_IN_CACHE, tile.shape[1] - start)
         sums, running = np.zeros((len(table), width)), np.zeros(width)
-        centre, scale, cubes = mean[start:], factor[start:], sums[-1]
+        at_opening = np.zeros((slots.shape[1], width))
+        centre, scale = mean[start:], factor[start:]
         for i in range(rows.size):
-            row, counts = tile[rows[i], start:], sums[slots[i, 0] - n_regimes]
+            row, regime = tile[rows[i], start:], slots[i, 0] - n_regimes
             for j in range(width):
                 score = (row[j] - centre[j]) * scale[j] if row[j] == row[j] else 0.0
-                counts[j] += 1.0 if row[j] == row[j] else 0.0
+                sums[regime, j] += 1.0 if row[j] == row[j] else 0.0
                 running[j] += score
-                cubes[j] += score * score * score
+                sums[-1, j] += score * score * score
             for shift in range(slots.shape[1]):
-                ending = slots[i, shift]
-                if i + 1 == rows.size:
+                slot = slots[i, shift]
+                if i + 1 == rows.size or slot != slots[i + 1, shift]:
                     for j in range(width):
-                        sums[ending, j] += running[j]
-                elif ending != slots[i + 1, shift]:
-                    closed, opened = sums[ending], sums[slots[i + 1, shift]]
-                    for j in range(width):
-                        closed[j] += running[j]
-                        opened[j] -= running[j]
+                        sums[slot, j] += running[j] - at_opening[shift, j]
+                        at_opening[shift, j] = running[j]
         for slot in range(len(table)):
             out = table[slot, start:]
             for j in range(width):

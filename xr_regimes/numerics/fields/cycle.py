@@ -6,8 +6,12 @@ so that its fraction is the phase of the cycle.
 
 from __future__ import annotations
 
+import functools
+import itertools
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +24,10 @@ _LEAST_AMPLITUDE = 1e-4
 # A cycle is not carried to dates where its error would be this many times the usual.
 _MOST_AMPLIFICATION = 10
 _ROUNDING = 1e-10
-_BLOCK_BYTES = 2**22
-_COLUMNS_IN_CACHE = 512
+_TILE_VALUES = 2**21
+_WIDEST_BAND = 8192
+_COLUMNS_IN_CACHE = 4096
+_USUAL_FUNCTIONS = 8  # a mean, three harmonics and a trend
 
 
 class Rows(NamedTuple):
@@ -46,9 +52,11 @@ class Basis:
         self.size = 1 + np.count_nonzero(kept)
 
     def _plain(self, years: np.ndarray) -> np.ndarray:
-        angles = 2 * np.pi * (years % 1)[:, None] * np.arange(1, self.harmonics + 1)
-        trend = [(years - self.middle) / self.duration] * self.detrend
-        return np.column_stack([np.cos(angles), np.sin(angles), *trend])
+        turn = np.exp(2j * np.pi * (years - np.floor(years)))
+        waves = itertools.accumulate([turn] * self.harmonics, operator.mul)
+        parts = [part for wave in waves for part in (wave.real, wave.imag)]
+        parts += [(years - self.middle) / self.duration] * self.detrend
+        return np.reshape(parts, (len(parts), years.size)).T
 
     def rows(self, years: np.ndarray) -> Rows:
         """The basis at these times."""
@@ -102,11 +110,11 @@ def _is_gappy(n_valid: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 class Cycle(NamedTuple):
-    """Coefficients by column; and for columns with too few seasons, how their errors grow."""
+    """Coefficients by column; for columns short of seasons, the quadratic form of their error."""
 
     coefficients: np.ndarray
     weak_columns: np.ndarray
-    weak_inverses: np.ndarray
+    weak_forms: np.ndarray
 
 
 def cycle_sums(tile: np.ndarray, rows: Rows) -> Sums:
@@ -122,18 +130,20 @@ def fit_cycle(sums: Sums, for_other_dates: bool) -> Cycle:
             "Mask them first, with data.where(np.isfinite(data))."
         )
     size = len(sums.weighted)
-    coefficients = np.linalg.inv(sums.shared_totals.reshape(size, size)) @ sums.weighted
+    coefficients = np.linalg.inv(_symmetric(sums.shared_totals, size)) @ sums.weighted
     coefficients[:, sums.n_valid == 0] = np.nan
     gappy = np.flatnonzero(_is_gappy(sums.n_valid, sums.n_rows))
     n_valid = sums.n_valid[gappy, None]
     # A column may lack whole seasons. The ridge settles what its values leave open.
     ridge = np.diag(np.arange(size) > 0) * _LEAST_AMPLITUDE**2
-    grams = (sums.gappy_totals / n_valid).reshape(-1, size, size) + ridge
+    grams = _symmetric(sums.gappy_totals / n_valid, size) + ridge
     means = sums.weighted[:, gappy].T / n_valid
     coefficients[:, gappy] = np.linalg.solve(grams, means[..., None])[..., 0].T
     inverses = np.linalg.inv(grams if for_other_dates else grams[:0])
     weak = np.flatnonzero(np.einsum("cii->c", inverses) > _MOST_AMPLIFICATION**2)
-    return Cycle(coefficients, gappy[weak], inverses[weak].reshape(-1, size**2))
+    forms = (inverses[weak] * (2 - np.eye(size)))[:, *np.triu_indices(size)]
+    coefficients = _padded(coefficients, max(size, _USUAL_FUNCTIONS), sums.n_valid.size)
+    return Cycle(coefficients, gappy[weak], forms)
 
 
 def spread_sums(tile: np.ndarray, rows: Rows, cycle: Cycle) -> Sums:
@@ -151,107 +161,180 @@ def fit_spread(sums: Sums) -> np.ndarray:
 
 
 def remove_cycle(
-    tile: np.ndarray, rows: Rows, cycle: Cycle, variances: np.ndarray | None = None
+    tile: np.ndarray,
+    rows: Rows,
+    cycle: Cycle,
+    variances: np.ndarray | None = None,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """The anomalies, divided by their spread if ``variances`` are given."""
-    anomalies = np.empty_like(tile)
-    variances = np.empty((0, tile.shape[1])) if variances is None else variances
-    _remove(tile, rows.functions, cycle.coefficients, rows.hats, variances, anomalies)
+    out = np.empty_like(tile) if out is None else out
+    functions = _padded(rows.functions, len(tile), len(cycle.coefficients))
+    _subtract(tile, functions, cycle.coefficients, out)
+    if variances is not None:
+        _divide(out, rows.hats, variances)
     if cycle.weak_columns.size:
         usual = (rows.functions**2).sum(axis=1, keepdims=True)
-        unknown = _pairs(rows.functions) @ cycle.weak_inverses.T > _MOST_AMPLIFICATION**2 * usual
-        anomalies[:, cycle.weak_columns] += np.where(unknown, np.nan, 0)
-    return anomalies
+        unknown = _pairs(rows.functions) @ cycle.weak_forms.T > _MOST_AMPLIFICATION**2 * usual
+        out[:, cycle.weak_columns] += np.where(unknown, np.nan, 0)
+    return out
 
 
-def dense_anomalies(
-    values: np.ndarray, rows: Rows, reference: tuple[np.ndarray, Rows] | None
-) -> np.ndarray:
-    """Anomalies of a matrix in memory, a few columns at a time so that they stay in cache."""
-    anomalies = np.empty(values.shape, as_tile(values[:0]).dtype)
+class Loaded(NamedTuple):
+    """A matrix in memory, and the year of each of its rows."""
+
+    values: np.ndarray
+    years: np.ndarray
+
+
+def dense_anomalies(data: Loaded, reference: Loaded | None, basis: Basis) -> np.ndarray:
+    """Anomalies in memory. Threads share out bands of a wide matrix, and rows of a narrow one."""
+    anomalies = np.empty(data.values.shape, as_tile(data.values[:0]).dtype)
+    if data.values.shape[1] <= _WIDEST_BAND:
+        _fill_band(data, reference, basis, anomalies, thread_map)
+        return anomalies
 
     def fill(columns: slice) -> None:
-        tile = as_tile(values[:, columns])
-        fitted = (as_tile(reference[0][:, columns]), reference[1]) if reference else (tile, rows)
-        cycle = fit_cycle(cycle_sums(*fitted), for_other_dates=reference is not None)
-        variances = fit_spread(spread_sums(*fitted, cycle)) if rows.hats.size else None
-        anomalies[:, columns] = remove_cycle(tile, rows, cycle, variances)
+        band = data._replace(values=as_tile(data.values[:, columns]))
+        fitted = reference and reference._replace(values=reference.values[:, columns])
+        out = np.empty_like(band.values)
+        _fill_band(band, fitted, basis, out, lambda function, items: list(map(function, items)))
+        anomalies[:, columns] = out
 
-    width = max(32, _BLOCK_BYTES // (len(values) * anomalies.itemsize))
-    thread_map(fill, spans(values.shape[1], width))
+    thread_map(fill, spans(anomalies.shape[1], max(512, _TILE_VALUES // len(anomalies))))
     return anomalies
+
+
+def _fill_band(
+    data: Loaded, reference: Loaded | None, basis: Basis, out: np.ndarray, mapper: Callable
+) -> None:
+    def each_tile(record: Loaded, function: Callable[[np.ndarray, Rows, slice], Any]) -> list:
+        def visit(cut: slice) -> Any:
+            return function(as_tile(record.values[cut]), basis.rows(record.years[cut]), cut)
+
+        return mapper(visit, spans(len(record.years), _TILE_VALUES // out.shape[1]))
+
+    fitted, variances = reference or data, None
+    sums = each_tile(fitted, lambda tile, rows, _: cycle_sums(tile, rows))
+    cycle = fit_cycle(functools.reduce(operator.add, sums), for_other_dates=reference is not None)
+    if basis.n_knots:
+        sums = each_tile(fitted, lambda tile, rows, _: spread_sums(tile, rows, cycle))
+        variances = fit_spread(functools.reduce(operator.add, sums))
+    each_tile(data, lambda tile, rows, cut: remove_cycle(tile, rows, cycle, variances, out[cut]))
 
 
 def _pairs(weights: np.ndarray) -> np.ndarray:
-    return (weights[:, :, None] * weights[:, None]).reshape(-1, weights.shape[1] ** 2)
+    """The products of every two columns, each pair once."""
+    first, second = np.triu_indices(weights.shape[1])
+    return weights[:, first] * weights[:, second]
+
+
+def _symmetric(pairs: np.ndarray, size: int) -> np.ndarray:
+    """Matrices from their upper triangles, which lie along the last axis."""
+    places = np.zeros((size, size), int)
+    places[np.triu_indices(size)] = np.arange(pairs.shape[-1])
+    return pairs[..., np.maximum(places, places.T)]
+
+
+def _padded(table: np.ndarray, n_rows: int, n_columns: int) -> np.ndarray:
+    """With zeros added, so that the kernels can work on whole groups."""
+    if table.shape == (n_rows, n_columns) and table.flags.c_contiguous:
+        return table
+    padded = np.zeros((n_rows, n_columns))
+    padded[: len(table), : table.shape[1]] = table
+    return padded
 
 
 def _sums(tile: np.ndarray, weights: np.ndarray, *, in_pairs: bool) -> Sums:
     """The totals are of the weights, or of their products ``in_pairs``."""
-    weighted, n_valid = np.zeros((weights.shape[1], tile.shape[1])), np.zeros(tile.shape[1])
-    _add_weighted(tile, weights, weighted, n_valid)
-    shared = (weights.T @ weights).ravel() if in_pairs else weights.sum(axis=0)
-    missing = np.isnan(tile[:, _is_gappy(n_valid, len(tile))])
-    with_gaps = missing.any(axis=1)
-    lost = _pairs(weights[with_gaps]) if in_pairs else weights[with_gaps]
-    gappy = shared - missing[with_gaps].astype(np.float64).T @ lost
-    return Sums(weighted, n_valid, len(tile), shared, gappy)
+    weighted, n_valid = _weighted_sums(tile, weights)
+    upper = np.triu_indices(weights.shape[1])
+    shared = (weights.T @ weights)[upper] if in_pairs else weights.sum(axis=0)
+    gappy = np.flatnonzero(_is_gappy(n_valid, len(tile)))
+    lost = np.zeros((shared.size, 0))
+    if gappy.size:
+        missing = np.isnan(tile) if gappy.size == n_valid.size else np.isnan(tile).take(gappy, 1)
+        rows = missing.any(axis=1)
+        terms = _pairs(weights[rows]) if in_pairs else weights[rows]
+        lost = _weighted_sums(as_tile(missing[rows]), terms)[0]
+    return Sums(weighted, n_valid, len(tile), shared, shared - lost.T)
+
+
+def _weighted_sums(tile: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``weights.T @ tile`` in float64 with NaN as zero, and each column's number of values."""
+    size = weights.shape[1]
+    weighted, n_valid = np.zeros((size + size % 2, tile.shape[1])), np.zeros(tile.shape[1])
+    padded = _padded(weights, len(tile) + -len(tile) % 4, len(weighted))
+    _add_weighted(tile, padded, weighted, n_valid)
+    return weighted[:size], n_valid
 
 
 @vector_kernel
 def _add_weighted(
     tile: np.ndarray, weights: np.ndarray, weighted: np.ndarray, n_valid: np.ndarray
 ) -> None:
-    values = np.empty(_COLUMNS_IN_CACHE)
+    """Four rows and two weights at a time, which halves the time by sparing loads and stores."""
+    values = np.zeros((4, _COLUMNS_IN_CACHE), tile.dtype)
     for start in range(0, tile.shape[1], _COLUMNS_IN_CACHE):
         width = min(_COLUMNS_IN_CACHE, tile.shape[1] - start)
-        counts = n_valid[start:]
-        for i in range(tile.shape[0]):
-            row = tile[i, start:]
-            for j in range(width):
-                values[j] = row[j] if row[j] == row[j] else 0.0
-                counts[j] += 1.0 if row[j] == row[j] else 0.0
-            for k in range(weights.shape[1]):
-                weight, total = weights[i, k], weighted[k, start:]
-                if weight != 0:
-                    for j in range(width):
-                        total[j] += weight * values[j]
+        for top in range(0, len(tile), 4):
+            for i in range(min(4, len(tile) - top)):
+                for j in range(width):
+                    column = np.uint64(start + j)  # a signed index would stop vectorisation
+                    value = tile[top + i, column]
+                    values[i, j] = value if value == value else 0
+                    n_valid[column] += 1.0 if value == value else 0.0
+            for k in range(0, len(weighted), 2):
+                is_needed = False
+                for i in range(top, top + 4):
+                    is_needed |= weights[i, k] != 0 or weights[i, k + 1] != 0
+                for j in range(width if is_needed else 0):
+                    first = second = 0.0
+                    for i in range(4):
+                        first += weights[top + i, k] * values[i, j]
+                        second += weights[top + i, k + 1] * values[i, j]
+                    weighted[k, np.uint64(start + j)] += first
+                    weighted[k + 1, np.uint64(start + j)] += second
 
 
 @vector_kernel
-def _remove(
-    tile: np.ndarray,
-    functions: np.ndarray,
-    coefficients: np.ndarray,
-    hats: np.ndarray,
-    variances: np.ndarray,
-    anomalies: np.ndarray,
+def _subtract(
+    tile: np.ndarray, functions: np.ndarray, coefficients: np.ndarray, anomalies: np.ndarray
 ) -> None:
     """Subtract in float64, and only then round: float32 kelvins keep all their digits."""
-    fitted = np.empty(_COLUMNS_IN_CACHE)
-    for start in range(0, tile.shape[1], _COLUMNS_IN_CACHE):
-        width = min(_COLUMNS_IN_CACHE, tile.shape[1] - start)
-        for i in range(tile.shape[0]):
-            row, out = tile[i, start:], anomalies[i, start:]
-            _combine(functions[i], coefficients, start, width, fitted)
-            for j in range(width):
-                anomaly = row[j] - fitted[j]
-                out[j] = 0.0 if abs(anomaly) < _ROUNDING * abs(row[j]) else anomaly
-            if variances.shape[0]:
-                _combine(hats[i], variances, start, width, fitted)
-                for j in range(width):
-                    undefined = 0.0 if out[j] == 0 else np.nan
-                    out[j] = out[j] / np.sqrt(fitted[j]) if fitted[j] > 0 else undefined
+    further = np.zeros((2, tile.shape[1]))
+    for upper in range(0, len(tile), 2):  # two rows share each load of a coefficient
+        lower = min(upper + 1, len(tile) - 1)
+        for k in range(_USUAL_FUNCTIONS, len(coefficients)):
+            for j in range(tile.shape[1]):
+                further[0, j] += functions[upper, k] * coefficients[k, j]
+                further[1, j] += functions[lower, k] * coefficients[k, j]
+        for j in range(tile.shape[1]):
+            first, second = further[0, j], further[1, j]
+            for k in range(_USUAL_FUNCTIONS):
+                first += functions[upper, k] * coefficients[k, j]
+                second += functions[lower, k] * coefficients[k, j]
+            anomalies[upper, j] = _difference(tile[upper, j], first)
+            anomalies[lower, j] = _difference(tile[lower, j], second)
+        if len(coefficients) > _USUAL_FUNCTIONS:
+            further.fill(0.0)
 
 
 @vector_kernel
-def _combine(
-    weights: np.ndarray, table: np.ndarray, start: int, width: int, combined: np.ndarray
-) -> None:
-    for j in range(width):
-        combined[j] = 0.0
-    for k in range(weights.size):
-        weight, row = weights[k], table[k, start:]
-        if weight != 0:
-            for j in range(width):
-                combined[j] += weight * row[j]
+def _difference(value: float, fitted: float) -> float:
+    """Exactly zero within rounding, so that a constant cell stays constant."""
+    return 0.0 if abs(value - fitted) < _ROUNDING * abs(value) else value - fitted
+
+
+@vector_kernel
+def _divide(anomalies: np.ndarray, hats: np.ndarray, variances: np.ndarray) -> None:
+    """Where there is no spread, no anomaly stays 0 and any other is undefined."""
+    variance = np.zeros(anomalies.shape[1])
+    for i in range(len(anomalies)):
+        for k in range(len(variances)):
+            for j in range(variance.size if hats[i, k] else 0):
+                variance[j] += hats[i, k] * variances[k, j]
+        for j in range(variance.size):
+            undefined = 0.0 if anomalies[i, j] == 0 else np.nan
+            anomalies[i, j] = anomalies[i, j] / np.sqrt(variance[j]) if variance[j] else undefined
+            variance[j] = 0.0

@@ -10,26 +10,23 @@ _BLOCK_VALUES = 2**17
 _BLOCKS_PER_TASK = 16
 
 
-def half_squared_speed(east: np.ndarray, north: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The energy; and each component's least and greatest value, which betray any fills."""
+def half_squared_speed(east: np.ndarray, north: np.ndarray) -> tuple[np.ndarray, float]:
+    """The energy, and its greatest value."""
     # Flatten in the order of memory, so that a transposed array is not copied.
     axes = np.argsort([-abs(stride) for stride in east.strides], kind="stable")
     u, v = (component.transpose(axes).ravel() for component in (east, north))
     energy = np.empty(u.size, np.result_type(u, v, np.float32))
     blocks = spans(u.size, _BLOCK_VALUES)
-    extremes = np.full((2, len(blocks), 2), np.nan)
 
-    def fill(task: slice) -> None:
-        for number, block in enumerate(blocks[task], task.start):
-            for at, component in enumerate((u[block], v[block])):
-                extremes[at, number] = np.fmin.reduce(component), np.fmax.reduce(component)
+    def fill(task: slice) -> float:
+        peak = 0.0
+        for block in blocks[task]:
             with np.errstate(over="ignore"):  # a fill of 1e20, squared in float32
-                np.square(u[block], out=energy[block], dtype=energy.dtype)
-                energy[block] += np.square(v[block], dtype=energy.dtype)
-            energy[block] *= 0.5
+                out = np.square(u[block], out=energy[block], dtype=energy.dtype)
+                out += np.square(v[block], dtype=energy.dtype)
+            out *= 0.5
+            peak = np.fmax.reduce(out, initial=peak)
+        return peak
 
-    thread_map(fill, spans(len(blocks), _BLOCKS_PER_TASK))
-    shaped = energy.reshape(east.transpose(axes).shape).transpose(np.argsort(axes))
-    flat = extremes.reshape(2, -1)
-    ends = [extreme.reduce(flat, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax)]
-    return shaped, np.stack(ends, axis=1)
+    peak = max(thread_map(fill, spans(len(blocks), _BLOCKS_PER_TASK)), default=0.0)
+    return energy.reshape(east.transpose(axes).shape).transpose(np.argsort(axes)), peak
