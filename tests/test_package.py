@@ -24,7 +24,9 @@ def run_python(code):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, xarray; old = set(sys.modules); import xr_regimes; print(*set(sys.modules) - old)"
+    code = (
+        "import sys, xarray; a = set(sys.modules); import xr_regimes; print(*set(sys.modules) - a)"
+    )
     loaded = {name.split(".")[0] for name in run_python(code).split()}
     assert loaded - set(sys.stdlib_module_names) <= {"xr_regimes", "numpy"}
 

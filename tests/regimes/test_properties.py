@@ -74,7 +74,7 @@ def test_the_thread_count_changes_no_label(method):
     xr.testing.assert_equal(getattr(field.regimes, method)().labels, alone.labels)
 
 
-AWKWARD = st.sampled_from([0.0, 1.0, 1.0, -1.0, 290.0, 1e-30, 1e18, -999.0, np.nan, np.nan])
+AWKWARD = st.sampled_from([0.0, 1.0, 1.0, -1.0, 290.0, 2.0**-100, 2.0**60, -999.0, np.nan, np.nan])
 DEGENERATE = st.tuples(st.integers(0, 9), st.integers(1, 3), st.integers(1, 3)).flatmap(
     lambda shape: arrays(np.float32, shape, elements=AWKWARD | st.floats(-4, 4, width=16))
 )

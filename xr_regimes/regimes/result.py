@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from xr_regimes.metadata import units_of, words
+from xr_regimes.metadata import attribute, units_of, words
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.overlap import group_sizes
 from xr_regimes.provenance import provenance
@@ -96,10 +96,21 @@ def build_result(
         row, col = np.divmod(coords["regime"], parameters["shape"][1])
         coords |= {"row": ("regime", row), "col": ("regime", col)}
     if len(record.parts) > 1:
-        units = [units_of(part.grid) for part in record.parts]
-        coords["field"] = np.array([str(part.name) for part in record.parts], object)
-        coords["units"] = ("field", np.array(units, object))
+        coords |= field_coords([part.grid for part in record.parts])
     return _assemble(variables, coords, attrs)
+
+
+def field_coords(grids: list[xr.DataArray]) -> dict[Hashable, Any]:
+    """What each variable's own attrs said, once several share an array."""
+    long_names = [
+        attribute(grid, "long_name") or attribute(grid, "standard_name").replace("_", " ")
+        for grid in grids
+    ]
+    return {
+        "field": np.array([str(grid.name) for grid in grids], object),
+        "units": ("field", np.array([units_of(grid) for grid in grids], object)),
+        "long_name": ("field", np.array(long_names, object)),
+    }
 
 
 def _assemble(variables: dict, coords: dict, attrs: dict) -> xr.Dataset:
