@@ -1,5 +1,6 @@
 """Every drifter call, beside the pandas or SciPy script that it replaces."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -8,15 +9,17 @@ import tempfile
 import numpy as np
 import pandas as pd
 from scipy.interpolate import griddata
+from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 
 from tests.benchmarks.harness import heading, report, timed
 from tests.drifters.samples import kilometres
 from xr_regimes import synthetic
+from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, unit_vectors
 
 STEP = 6 * 3600
 LAGS = 40
-LARGEST_KMEANS = 1_000_000
+LARGEST_KMEANS = 100_000
 FIRST_CALLS = """
 import time, xr_regimes
 result = xr_regimes.synthetic.drifters(n=20, days=30)
@@ -26,7 +29,9 @@ def call(name, *arguments):
     print(name, time.perf_counter() - start)
     return outcome
 result = call("cluster", 125)
-call("mean_flow"), call("diffusivity")
+call("diffusivity")
+result = call("mean_flow")
+call("to_grid", 0.5)
 """
 
 
@@ -80,9 +85,13 @@ def script_diffusivity(table):
     return STEP * np.cumsum(covariances, axis=0)
 
 
-def script_grid(flow, grid):
+def script_grid(flow, grid, masked):
     cells = tuple(np.meshgrid(grid.lon, grid.lat))
-    return griddata((flow.lon, flow.lat), flow.to_dataarray().values.T, cells)
+    fields = griddata((flow.lon, flow.lat), flow.to_dataarray().values.T, cells)
+    if masked:
+        km, nearest = KDTree(kilometres(flow)).query(EARTH_RADIUS_KM * unit_vectors(*cells))
+        fields[km > 2.5 * flow.radius.values[nearest]] = np.nan
+    return fields
 
 
 def script_ztest(flow, truth):
@@ -122,8 +131,9 @@ def compare(n):
     line("diffusivity", groups.drifters.diffusivity, lambda: script_diffusivity(table))
     line("ztest", lambda: flow.drifters.ztest(truth), lambda: script_ztest(flow, truth), "xarray")
     grid = flow.drifters.to_grid(0.05)
-    script = (lambda: script_grid(flow, grid)) if flow.sizes["cluster"] > 3 else None
-    line("to_grid(0.05)", lambda: flow.drifters.to_grid(0.05), script, "SciPy")
+    for against, masked in (("griddata and a mask", True), ("griddata alone", False)):
+        script = functools.partial(script_grid, flow, grid, masked) if n > 1500 else None
+        line("to_grid(0.05)", lambda: flow.drifters.to_grid(0.05), script, against)
 
 
 def first_calls():

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import xarray as xr
 
 from xr_regimes.drifters.times import Duration
+
+if TYPE_CHECKING:
+    from xr_regimes.plotting.drifters import DrifterPlots
 
 
 @xr.register_dataset_accessor("drifters")
@@ -124,8 +128,8 @@ class DriftersAccessor:
         --------
         >>> import xr_regimes
         >>> tracks = xr_regimes.synthetic.drifters(n=10, days=25)
-        >>> tracks.drifters.cluster(m=300).counts.values
-        array([333, 333, 334])
+        >>> sorted(tracks.drifters.cluster(m=300).counts.values.tolist())
+        [333, 333, 334]
         """
         from xr_regimes.drifters.grouping import cluster
 
@@ -196,7 +200,7 @@ class DriftersAccessor:
         >>> import xr_regimes
         >>> groups = xr_regimes.synthetic.drifters(n=50, days=50).drifters.cluster(m=500)
         >>> round(float(groups.drifters.mean_flow().u_error.median()), 2)
-        0.03
+        0.04
         """
         from xr_regimes.drifters.statistics import mean_flow
 
@@ -266,7 +270,7 @@ class DriftersAccessor:
         >>> bool(flow.drifters.ztest(synthetic.currents()).pass_fraction > 0.8)
         True
         """
-        from xr_regimes.drifters.maps import ztest
+        from xr_regimes.drifters.ztest import ztest
 
         return ztest(self._obj, truth, alpha)
 
@@ -300,3 +304,19 @@ class DriftersAccessor:
         from xr_regimes.drifters.maps import to_grid
 
         return to_grid(self._obj, resolution, reach)
+
+    @property
+    def plot(self) -> DrifterPlots:
+        """Figures: ``plot()`` draws the natural one for any result, ``plot.tracks()`` another.
+
+        Needs the ``plot`` extra. :class:`~xr_regimes.plotting.drifters.DrifterPlots` lists them.
+
+        Examples
+        --------
+        >>> import xr_regimes
+        >>> type(xr_regimes.synthetic.drifters(n=3, days=5).drifters.plot()).__name__
+        'Figure'
+        """
+        from xr_regimes.plotting.drifters import DrifterPlots
+
+        return DrifterPlots(self._obj)

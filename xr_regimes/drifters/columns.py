@@ -52,7 +52,7 @@ def without_fills(values: np.ndarray, fills: tuple[float, ...] = _FILLS) -> np.n
     """Floats with NaN for infinities and for the fill values that files fail to declare."""
     suspects = np.flatnonzero((values >= 999) | (values <= -999))
     found = values.flat[suspects].clip(-_HUGE, _HUGE)
-    is_fill = np.isin(found.astype(np.float32), np.float32([*fills, _HUGE, -_HUGE]))
+    is_fill = np.isin(found.astype(np.float32), np.array([*fills, _HUGE, -_HUGE], np.float32))
     if is_fill.any():
         values = values.copy()
         values.flat[suspects[is_fill]] = np.nan
@@ -62,6 +62,8 @@ def without_fills(values: np.ndarray, fills: tuple[float, ...] = _FILLS) -> np.n
 def read_numbers(name: Hashable, variable: xr.Variable, *, kinematic: bool = False) -> np.ndarray:
     """Flat float64 values, with NaN where missing. Positions and velocities are ``kinematic``."""
     values = np.asarray(unpacked(variable).values).reshape(-1)
+    if values.dtype.kind in "Mm":
+        raise ValueError(f"{name!r} holds times, not numbers.")
     if values.dtype.kind not in "biuf":
         text = _stripped(values)
         numbers = pd.to_numeric(text.replace("", None), errors="coerce")
@@ -75,9 +77,10 @@ def read_numbers(name: Hashable, variable: xr.Variable, *, kinematic: bool = Fal
 def _advice(unread: pd.Series) -> str:
     if re.fullmatch(r"[-+]?\d*,\d+", unread.iloc[0]):
         return 'Read the table with decimal=",".'
-    if len(unread) == 1 and unread.index[0] == 0:
-        return "If that is a row of units, as ERDDAP writes, read the table with skiprows=[1]."
-    return "Convert the column, or if that marks a missing value, read it with na_values=..."
+    advice = "Convert the column, or if that marks a missing value, read it with na_values=..."
+    if list(unread.index) == [0]:
+        advice += " If that is a row of units, as ERDDAP writes, read the table with skiprows=[1]."
+    return advice
 
 
 def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:

@@ -29,7 +29,7 @@ class GriddedFlow:
     """Bilinear interpolation of u + iv in m/s: NaN off the grid, and where land is nearest."""
 
     def __init__(self, flow: xr.Dataset, role: str) -> None:
-        pair = isinstance(flow, xr.Dataset) and find_pair(flow.data_vars, None, None, own=False)
+        pair = isinstance(flow, xr.Dataset) and find_pair(flow.variables, None, None, own=False)
         if not pair:
             raise ValueError(f"{role} must be a gridded Dataset with velocities, such as u and v.")
         lon, lat = (flow.variables[name] for name in grid_names(flow, role))

@@ -118,8 +118,8 @@ def _with_defaults(options: dict[str, float], fixes: Fixes) -> dict[str, float]:
     if _MAX_GAP in options and _WINDOW in options:
         return options
     steps = sampling.sample_steps(fixes.drifter, fixes.seconds)
-    max_gap = options.get(_MAX_GAP, max(sampling.DAY, 4 * sampling.median_step(steps)))
-    return {_MAX_GAP: max_gap, _WINDOW: sampling.default_window(steps, max_gap)} | options
+    max_gap = max(sampling.DAY, 4 * sampling.median_step(steps))
+    return {_MAX_GAP: max_gap, _WINDOW: sampling.default_window(steps[steps <= max_gap])} | options
 
 
 def _differenced(fixes: Fixes, options: dict[str, float], rows: slice) -> np.ndarray:

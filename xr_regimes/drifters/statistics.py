@@ -15,7 +15,7 @@ from xr_regimes.drifters.grouping import coordinates, extra_coordinates
 from xr_regimes.drifters.layouts import named
 from xr_regimes.drifters.observations import CORE, Observations, is_table, observe
 from xr_regimes.drifters.times import Duration, duration
-from xr_regimes.drifters.variables import described
+from xr_regimes.drifters.variables import derived_attrs, described
 from xr_regimes.numerics.tracks import sampling
 from xr_regimes.numerics.tracks.dispersion import dispersion
 from xr_regimes.numerics.tracks.groups import Places, group_means, group_places, nearest, ratio
@@ -28,7 +28,6 @@ from xr_regimes.numerics.tracks.residuals import (
     split_velocities,
 )
 from xr_regimes.numerics.tracks.sampling import DAY, HOUR
-from xr_regimes.provenance import provenance
 
 MOST_LAGS = 2_000
 MOST_TENSOR_CELLS = 40_000_000
@@ -56,8 +55,6 @@ class _Groups:
 
     def result(self, variables: Mapping[str, Any], places: Places, attrs: dict) -> xr.Dataset:
         coords = described("cluster", cluster=self.names, **places._asdict())
-        if "grouping" in self.source.attrs:
-            attrs = attrs | {"grouping": self.source.attrs["grouping"]}
         result = xr.Dataset(variables, coords, attrs)
         asked = self.source.variables.get("cluster")
         if asked is None or np.array_equal(asked.values, self.names):
@@ -104,7 +101,7 @@ def mean_flow(dataset: xr.Dataset, extra: Hashable | Iterable[Hashable]) -> xr.D
         name = str(named(groups.obs.dataset.variables, "extra", name))
         taken = name in variables or name in Places._fields
         variables[f"{name}_mean" if taken else name] = _mean_of(groups, name)
-    return groups.result(variables, places, provenance("mean_flow", extra=extra))
+    return groups.result(variables, places, derived_attrs(dataset, "mean_flow", extra=extra))
 
 
 def diffusivity(
@@ -140,7 +137,7 @@ def diffusivity(
         kappa_error=np.where(np.isnan(kappa), np.nan, error),
         time_scale=ratio(kappa, (variance_x + variance_y) / 2) / DAY,
     )
-    attrs = provenance("diffusivity", max_lag=max_lag, plateau=plateau)
+    attrs = derived_attrs(dataset, "diffusivity", max_lag=max_lag, plateau=plateau)
     attrs |= {"plateau_start_days": start / DAY, "plateau_end_days": end / DAY}
     return groups.result(variables | described("lag", lag=lags / DAY), places, attrs)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, wrap_longitude
 if TYPE_CHECKING:
     from xr_regimes.drifters.currents import GriddedFlow
 
+MOST_FIXES = 50_000_000
+MOST_STEPS = 1_000_000
 _RADIUS = 1000 * EARTH_RADIUS_KM
 _LONGEST_SUBSTEP = 3 * 3600
 # Longitude and latitude of the centre, radius and width of the rim in km, and anticlockwise speed
@@ -123,14 +126,16 @@ def drifters(
     rms = 0.0 if rms == 0 else check_number("rms", rms, above=0)
     memory, interval = duration("time_scale", time_scale), duration("step", step)
     rng = np.random.default_rng(check_count("seed", seed, least=0))
+    fixes, substeps = _schedule(n, days, interval, memory)
     flow = GriddedFlow(currents() if mean_flow is None else mean_flow, "mean_flow")
     if start is None:
         start = _at_sites(n, rng) if mean_flow is None else _evenly(flow, n, rng)
     elif len(start) != 2 or any(np.size(part) not in (1, n) for part in start):
         raise ValueError(f"start must be (longitudes, latitudes), with 1 or n={n} values in each.")
     lon, lat = (np.broadcast_to(np.ravel(part).astype(float), n) for part in start)
-    fixes = max(1, round(days * 86400 / interval))
-    lon, lat, velocity = _integrate(flow, lon, lat, fixes, interval, rms, memory, rng)
+    lon, lat, velocity = _integrate(
+        flow, lon, lat, fixes, substeps, interval / substeps, rms, memory, rng
+    )
     afloat = np.isfinite(velocity)
     if not afloat.any():
         raise ValueError("Every drifter starts on land or outside the grid of mean_flow.")
@@ -143,10 +148,28 @@ def drifters(
     )
 
 
+def _schedule(n: int, days: float, interval: float, memory: float) -> tuple[int, int]:
+    """Fixes per drifter, and steps of the model per fix."""
+    fixes = max(1, round(days * 86400 / interval))
+    substeps = math.ceil(interval / min(_LONGEST_SUBSTEP, memory / 4))
+    if n * fixes > MOST_FIXES:
+        raise ValueError(
+            f"These tracks would have {n * fixes:,} fixes, and the limit is {MOST_FIXES:,}. Lower "
+            "n or days, or lengthen step."
+        )
+    if fixes * substeps > MOST_STEPS:
+        raise ValueError(
+            f"The model would take {fixes * substeps:,} steps, and the limit is {MOST_STEPS:,}. "
+            "Lower days, or lengthen time_scale and step."
+        )
+    return fixes, substeps
+
+
 def _at_sites(n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     sites = np.array(_SITES)
     lon, lat, km, _ = sites[rng.choice(len(sites), n, p=sites[:, 3])].T
-    return _moved(lon, lat, 1000 * km * _complex_noise(n, rng))[:2]
+    lon, lat, _ = _moved(lon, lat, 1000 * km * _complex_noise(n, rng))
+    return lon, lat
 
 
 def _evenly(flow: GriddedFlow, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -179,15 +202,14 @@ def _integrate(
     lon: np.ndarray,
     lat: np.ndarray,
     fixes: int,
-    interval: float,
+    substeps: int,
+    dt: float,
     rms: float,
     memory: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, ...]:
     """Positions and velocities (drifter, fix), by the midpoint rule; NaN once a track has ended."""
     n = len(lon)
-    substeps = int(np.ceil(interval / min(_LONGEST_SUBSTEP, memory / 4)))
-    dt = interval / substeps
     kept = np.exp(-dt / memory)
     eddy = rms * _complex_noise(n, rng)
     lons, lats, velocities = (

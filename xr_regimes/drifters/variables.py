@@ -7,6 +7,8 @@ from typing import Any
 
 import xarray as xr
 
+from xr_regimes.provenance import provenance
+
 _SPEED, _DIFFUSIVITY = "m s-1", "m2 s-1"
 _MEANINGS = {
     "id": ("drifter", ""),
@@ -47,9 +49,15 @@ _MEANINGS = {
 _STANDARD_NAMES = {"time": "time", "lon": "longitude", "lat": "latitude"}
 
 
-def described(dims: Hashable | Sequence[Hashable], /, **arrays: Any) -> dict[str, xr.Variable]:
+def described(dims: Hashable | Sequence[Hashable], /, **arrays: Any) -> dict[Any, xr.Variable]:
     """Variables on ``dims``, each with the attrs that go with its name."""
     return {name: xr.Variable(dims, array, _attrs(name)) for name, array in arrays.items()}
+
+
+def derived_attrs(source: xr.Dataset, method: str, **parameters: Any) -> dict[str, Any]:
+    """The attrs of a result: how it was made from ``source``, and how its groups were."""
+    grouping = {key: source.attrs[key] for key in ["grouping"] if key in source.attrs}
+    return provenance(method, **parameters) | grouping
 
 
 def _attrs(name: str) -> dict[str, str]:

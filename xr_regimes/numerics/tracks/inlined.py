@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from numba.extending import register_jitable
 
 from xr_regimes.numerics.compiled import Function
@@ -11,4 +9,4 @@ from xr_regimes.numerics.compiled import Function
 
 def inlined(function: Function) -> Function:
     """Compile into each calling kernel, which spares counting references to every array passed."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
+    return register_jitable(forceinline=True, error_model="numpy")(function)

@@ -28,7 +28,8 @@ def peeled_labels(
     """
     rng = np.random.default_rng(seed)
     labels, left, found = np.empty(len(points), np.int64), np.arange(len(points)), 0
-    with progress_bar("Peeling", len(points), progress) as bar:
+    # OpenMP's threads hang a forked child, and their number would change the rounding.
+    with threadpool_limits(1, "openmp"), progress_bar("Peeling", len(points), progress) as bar:
         for rounds_left in range(max_rounds - 1, -1, -1):
             k = max(1, round(len(left) / m))
             trial = _kmeans(points[left], k, n_init, rng)
@@ -46,7 +47,6 @@ def peeled_labels(
 def _kmeans(points: np.ndarray, k: int, n_init: int, rng: np.random.Generator) -> np.ndarray:
     seed = int(rng.integers(2**32))
     model = KMeans(k, init="random", n_init=n_init, max_iter=200, tol=0, random_state=seed)
-    # OpenMP's threads hang a forked child, and their number would change the rounding.
-    with threadpool_limits(1, "openmp"), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # coincident points: fewer clusters
         return model.fit_predict(points)

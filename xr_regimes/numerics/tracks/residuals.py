@@ -97,8 +97,9 @@ def _carried_directions(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
 
 def correlation_of(a: np.ndarray, b: np.ndarray) -> float:
     """The correlation about zero of two series, real or complex; 0 if either is all zero."""
-    norm = np.linalg.norm(a) * np.linalg.norm(b)
-    return float(np.vdot(a, b).real / norm) if norm else 0.0
+    a, b = (np.ascontiguousarray(series).view(float) for series in (a, b))
+    norm = np.sqrt((a * a).sum() * (b * b).sum())  # BLAS would round by its number of threads
+    return float((a * b).sum() / norm) if norm else 0.0
 
 
 def covariances(residuals: Residuals, counts: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -69,12 +69,12 @@ def median_step(steps: np.ndarray) -> float:
     return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
 
 
-def default_window(steps: np.ndarray, max_gap: float) -> float:
+def default_window(steps: np.ndarray) -> float:
     """Half a step for a regular record, which differences neighbouring fixes; otherwise 6 h.
 
     A regular record may lack some fixes. Bursts of fixes with long pauses between are irregular.
     """
-    step, steps = median_step(steps), steps[steps <= max_gap]
+    step = median_step(steps)
     regular = (
         np.count_nonzero(np.abs(steps - step) <= 0.1 * step) >= 0.5 * len(steps)
         and np.count_nonzero(steps < 0.5 * step) <= 0.05 * len(steps)
