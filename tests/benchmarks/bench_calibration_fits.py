@@ -1,4 +1,4 @@
-"""The level and power of noise_test, the knee's hit rate, and what agreement on noise looks like."""
+"""Level and power of noise_test, the hit rate of the knee, and agreement on pure noise."""
 
 import numpy as np
 

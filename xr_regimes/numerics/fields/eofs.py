@@ -41,12 +41,12 @@ def is_short_and_wide(matrix: Matrix) -> bool:
     return matrix.in_memory and n_rows <= _EXACT_SIDE and n_columns >= n_rows * max(8, n_rows // 32)
 
 
-def exact_scores(matrix: Matrix, dtype: type = np.float32) -> np.ndarray:
+def exact_scores(matrix: Matrix) -> np.ndarray:
     """Principal components that keep every distance between rows, from their dot products."""
     dots = np.empty((matrix.shape[0],) * 2)
-    for first, second, products in matrix.pairs(_unchanged, (), dtype):
+    for first, second, products in matrix.pairs(_unchanged, (), np.float32):
         dots[first, second], dots[second, first] = products, products.T
-    variances, vectors = _eigen(dots, _FLOAT32_NOISE if dtype is np.float32 else _NEGLIGIBLE)
+    variances, vectors = _eigen(dots, _FLOAT32_NOISE)
     return np.ascontiguousarray(vectors * np.sqrt(variances), np.float32)
 
 
@@ -61,7 +61,7 @@ def leading_eofs(
     total = 0.0 if isinstance(wanted, int) else matrix.run(ops.squared_norms(matrix))[0].sum()
     count = wanted if isinstance(wanted, int) else 16
     while True:
-        basis, is_complete = _basis_holding(matrix, count, rng)
+        basis, is_complete = _basis_holding(matrix, count, total > 0, rng)
         scores = matrix.run(ops.products(basis))[0]
         variances, rotation = _eigen(gram(scores.T), _NEGLIGIBLE)
         needed = count if total == 0 else 1 + np.searchsorted(variances.cumsum(), wanted * total)
@@ -74,7 +74,9 @@ def leading_eofs(
     return scores @ (rotation * signs), eofs * signs[:, None]
 
 
-def _basis_holding(matrix: Matrix, count: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+def _basis_holding(
+    matrix: Matrix, count: int, may_need_more: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, bool]:
     """Orthonormal rows that span the first ``count`` EOFs, and whether they span all."""
     rank, side = count + max(16, count // 2), min(matrix.shape)
     if not isinstance(matrix, Dense):
@@ -84,13 +86,14 @@ def _basis_holding(matrix: Matrix, count: int, rng: np.random.Generator) -> tupl
                 "fit in memory. Lower n_eofs, or leave it out."
             )
         return _dominant_subspace(matrix, rank, 2, rng), rank >= side
-    if rank < side // 8:
+    if rank < side // 8 and not is_short_and_wide(matrix):
         return _dominant_subspace(matrix, rank, 7, rng), False
+    kept = side if may_need_more and not is_short_and_wide(matrix) else rank
     if matrix.shape[1] == side:
-        vectors = _eigen(gram(matrix.values.T), _NEGLIGIBLE)[1]
-        return np.ascontiguousarray(vectors.T, matrix.values.dtype), True
-    directions = orthonormal(exact_scores(matrix, np.float64).T).T
-    return orthonormal(matrix.run(ops.combinations(directions))[0]), True
+        vectors = _eigen(gram(matrix.values.T), _NEGLIGIBLE)[1][:, :kept]
+        return np.ascontiguousarray(vectors.T, matrix.values.dtype), kept >= side
+    directions = orthonormal(exact_scores(matrix)[:, :kept].T).T
+    return orthonormal(matrix.run(ops.combinations(directions))[0]), kept >= side
 
 
 def _dominant_subspace(
