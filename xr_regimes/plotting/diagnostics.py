@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from xr_regimes.plotting.colors import PALETTE, POOLED, regime_color
 from xr_regimes.plotting.panels import regime_ticks, side_legend
@@ -40,7 +40,7 @@ def draw_sweep(ax: Axes, sweep: xr.Dataset) -> None:
     ax.set(xlabel=_CANDIDATES[str(dim)], ylabel="Mean silhouette")
     ax.margins(0.06, 0.1)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small", labelspacing=0.9)
+        ax.legend(fontsize="small", labelspacing=0.9, borderpad=0.7)
 
 
 def draw_silhouette(ax: Axes, values: xr.DataArray, labels: xr.DataArray | None) -> None:
@@ -74,8 +74,9 @@ def draw_noise_test(ax: Axes, test: xr.Dataset) -> None:
     ax.hist(null, bins="sqrt", color=POOLED, label=f"{null.size} Gaussian surrogates")
     label = f"data (p = {float(test['p_value']):.2g})"
     ax.axvline(float(test["statistic"]), color=_ACCENT, linewidth=2, label=label)
+    ax.margins(x=0.06)
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set(xlabel="Variance explained by k-means", ylabel="Surrogates")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small")

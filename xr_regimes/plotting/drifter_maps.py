@@ -16,7 +16,7 @@ from xr_regimes.numerics.sphere import unit_vectors
 from xr_regimes.numerics.tracks.sampling import find_runs
 from xr_regimes.plotting.arrows import Gauge, KeyEntry, draw_arrows, draw_ellipses, draw_key
 from xr_regimes.plotting.charts import Chart
-from xr_regimes.plotting.colors import PALETTE, POOLED, add_colorbar
+from xr_regimes.plotting.colors import PALETTE, POOLED
 from xr_regimes.plotting.options import MapOptions
 from xr_regimes.plotting.panels import given_axes, inches, side_legend
 from xr_regimes.plotting.surfaces import Surface
@@ -159,8 +159,7 @@ def draw_field(field: xr.DataArray, options: MapOptions, vector: Any = None) -> 
         gauge = Gauge.fitting(np.hypot(u, v), 1.4 / max(u.shape[-1], 8))
         draw_arrows(ax, surface.chart, (surface.x[thinned], surface.y[thinned]), u + 1j * v, gauge)
         draw_key(ax, [gauge.arrow(units_text(vector[0]))])
-    if options.add_colorbar:
-        add_colorbar([ax], scale, axis_label(field), options.cbar_kwargs)
+    options.colorbar([ax], scale, axis_label(field))
     return ax
 
 

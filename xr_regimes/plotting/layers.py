@@ -74,9 +74,9 @@ def layers_of(fields: Fields, var: str | Iterable[str] | None, significant: Fiel
     """A layer for each variable. A vector's arrows go over the one scalar, or over its speed."""
     if var is not None:
         names = [var] if isinstance(var, str) else list(var)
-        if len(fields) > 1 and not (names and set(names) <= set(fields)):
+        if not (names and set(names) <= set(fields)):
             raise ValueError(f"var must be among {list(fields)}, not {var!r}.")
-        fields = {name: fields[name] for name in names} if len(fields) > 1 else fields
+        fields = {name: fields[name] for name in names}
     fields = {name: _first_level(field) for name, field in fields.items()}
     marks = {name: _first_level(mark) for name, mark in significant.items()}
     scalars = {name: Layer(field, None, marks.get(name)) for name, field in fields.items()}

@@ -9,8 +9,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from xr_regimes.plotting.colors import add_colorbar, color_scale, lightness, regime_color
-from xr_regimes.plotting.panels import Size, figure_of, one_panel, regime_ticks
+from xr_regimes.plotting.colors import lightness, regime_color
+from xr_regimes.plotting.options import MapOptions
+from xr_regimes.plotting.panels import figure_of, one_panel, regime_ticks
 from xr_regimes.plotting.shares import largest
 from xr_regimes.plotting.text import axis_label
 
@@ -22,9 +23,7 @@ _LEVEL = 0.05
 
 def draw_matrix(
     matrix: xr.DataArray,
-    ax: Axes | None,
-    figsize: Size | None,
-    colors: dict[str, Any],
+    options: MapOptions,
     *,
     p_value: xr.DataArray | None = None,
     weight: xr.DataArray | None = None,
@@ -37,12 +36,12 @@ def draw_matrix(
     rows, columns = matrix.shape
     cell = min(0.6, 5.4 / max(rows, columns))
     size = (max(1.7 + cell * columns, 3.6), max(1.1 + cell * rows, 2.6))
-    ax = one_panel(ax, figsize, size)
+    ax = one_panel(options.ax, options.figsize, size)
     bounded: dict[str, Any] = (
         {"vmin": 0, "vmax": 1, "cmap": "Blues"} if matrix.name in _FRACTIONS else {}
     )
-    scale = color_scale(matrix, **(bounded | colors))
-    ax.imshow(matrix.values, cmap=scale.cmap, norm=scale.norm, aspect="auto")
+    scale = options.scale(matrix, **bounded)
+    ax.imshow(matrix.values, cmap=scale.cmap, norm=scale.norm, aspect="auto", **options.style)
     starred = np.zeros(matrix.shape, bool)
     if p_value is not None:
         starred = p_value.isel(kept).transpose(*matrix.dims).values <= _LEVEL
@@ -53,7 +52,7 @@ def draw_matrix(
         regime_ticks(axis, matrix[dim].values, _AXIS_NAMES[str(dim)] + cut)
     _color_edges(ax, *(matrix[dim].values for dim in matrix.dims))
     ax.set_title(", ".join(notes), size="small")
-    add_colorbar([ax], scale, _FRACTIONS.get(matrix.name) or axis_label(matrix), None)
+    options.colorbar([ax], scale, _FRACTIONS.get(matrix.name) or axis_label(matrix))
     return figure_of(ax)
 
 

@@ -1,4 +1,4 @@
-"""The keywords that every map takes."""
+"""The keywords that maps and matrices take."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from xr_regimes.checks import check_count
-from xr_regimes.plotting.colors import Scale, color_scale
+from xr_regimes.plotting.colors import Scale, color_scale, draw_colorbar
 from xr_regimes.plotting.panels import Size
 
 _SCALE_KEYWORDS = ("cmap", "vmin", "vmax", "robust", "levels", "norm")
@@ -40,6 +40,10 @@ class MapOptions:
 
     def for_chart(self, ax: Any) -> dict[str, Any]:
         return {"ax": ax, "projection": self.projection, "coastlines": self.coastlines}
+
+    def colorbar(self, axes: list, scale: Scale, label: str) -> None:
+        if self.add_colorbar:
+            draw_colorbar(axes, scale, label, self.cbar_kwargs)
 
     def scale(self, values: xr.DataArray, **defaults: Any) -> Scale:
         return color_scale(values, **(defaults | self.colors))

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from xr_regimes.checks import check_count
 from xr_regimes.plotting.arrows import Gauge, draw_arrows, draw_key
-from xr_regimes.plotting.colors import add_colorbar, regime_color
+from xr_regimes.plotting.colors import regime_color
 from xr_regimes.plotting.layers import Layer
 from xr_regimes.plotting.options import MapOptions
 from xr_regimes.plotting.panels import PAGE_HEIGHT, PAGE_WIDTH, figure_of, given_axes, inches
@@ -169,7 +169,10 @@ def _draw_block(block: _Block, axes: list[Axes], panels: Panels, options: MapOpt
         bottom = places[index, 0] == places[same_column, 0].max()
         surface.chart.dress(ax, left=bool(left), bottom=bool(bottom), width=width)
         values = layer.field.isel(regime=index)
-        surface.shade(ax, values, land=bool(values.notnull().any()), **style)
+        if values.notnull().any():
+            surface.shade(ax, values, **style)
+        else:
+            ax.text(0.5, 0.5, "empty", ha="center", va="center", transform=ax.transAxes)
         if layer.significant is not None:
             _stipple(ax, surface, layer.significant.sel(regime=number), width)
         ax.set_title(panels.title(number, width), size="medium" if width > 2 else "small", pad=4)
@@ -177,16 +180,15 @@ def _draw_block(block: _Block, axes: list[Axes], panels: Panels, options: MapOpt
             spine.set(edgecolor=regime_color(number), linewidth=2)
     if layer.vector is not None:
         _draw_vectors(axes, surface, layer.vector, width)
-    if options.add_colorbar:
-        add_colorbar(axes, scale, layer.label, options.cbar_kwargs)
+    options.colorbar(axes, scale, layer.label)
 
 
 def _stipple(ax: Axes, surface: Surface, significant: xr.DataArray, width: float) -> None:
     thinned = surface.sparse(14 * width)
     marked = surface.values(significant)[thinned] == 1
     x, y = surface.chart.xy(surface.x[thinned][marked], surface.y[thinned][marked])
-    size = 2.2 if surface.corners else 4
-    ax.plot(x, y, "o", color="k", markersize=size, markeredgecolor="w", markeredgewidth=0.25)
+    size = 2.4 if surface.corners else 4
+    ax.plot(x, y, "o", color="k", markersize=size, markeredgecolor="w", markeredgewidth=0.35)
 
 
 def _draw_vectors(axes: list[Axes], surface: Surface, vector: Any, width: float) -> None:

@@ -47,9 +47,9 @@ class RegimePlots:
     Examples
     --------
     >>> import xr_regimes
-    >>> result = xr_regimes.synthetic.fields(100, k=2).regimes.kinetic_energy().regimes.kmeans(k=2)
-    >>> result.regimes.plot().axes[-1].get_ylabel()
-    'kinetic energy per unit mass [m² s⁻²]'
+    >>> result = xr_regimes.synthetic.fields(100).regimes.kmeans(k=1, var="uo")
+    >>> result.regimes.plot().axes[0].get_title()
+    'Regime 0 (100%)'
     """
 
     def __init__(self, obj: Labelled) -> None:
@@ -112,23 +112,19 @@ class RegimePlots:
         """The result of ``project``: a panel for each of the first ten regimes."""
         return timelines.draw_indices(self._of("indices", "project"), ax, figsize)
 
-    def matrix(
-        self, *, ax: Axes | None = None, figsize: Size | None = None, **colors: Any
-    ) -> Figure:
+    def matrix(self, **keywords: Any) -> Figure:
         """The result of ``jaccard``, ``agreement`` or ``transitions``, with its numbers.
 
-        A star marks a p-value of at most 0.05. ``colors`` are ``cmap``, ``vmin``, ``vmax``,
-        ``levels`` or ``norm``.
+        A star marks a p-value of at most 0.05. Keywords for the axes and colours are as for
+        :meth:`centroids`.
         """
         obj = self._of("matrix", "jaccard, agreement or transitions")
         if isinstance(obj, xr.DataArray):
-            return draw_matrix(obj, ax, figsize, colors)
+            return draw_matrix(obj, MapOptions.of(keywords))
         scores = [name for name in ("ari", "nmi") if name in obj]
         return draw_matrix(
             obj["probability" if "probability" in obj else "jaccard"],
-            ax,
-            figsize,
-            colors,
+            MapOptions.of(keywords),
             p_value=obj.get("p_value"),
             weight=obj.get("counts"),
             notes=tuple(f"{name.upper()} {float(obj[name]):.2f}" for name in scores),
@@ -180,7 +176,7 @@ class RegimePlots:
         whole = obj if isinstance(obj, xr.Dataset) else xr.Dataset()
         settings = json.loads(whole.attrs.get("parameters", "{}"))
         if len(fields) == len(settings.get("var", ())) == 1 and kind in fields:
-            fields[kind] = fields[kind].rename(settings["var"][0])
+            fields = {name: fields[kind].rename(name) for name in settings["var"]}
         if anomaly:
             means = fields_of(whole, "mean_field")
             fields = as_anomalies(fields, _keyed_like(fields, means))
