@@ -49,3 +49,11 @@ def metered(field, chunks):
     meta = field.values[(slice(0),) * field.ndim]
     lazy = da.from_array(_Source(name, field), chunks, name=name, meta=meta)
     return field.copy(data=lazy), _METERS[name]
+
+
+def small_cluster():
+    """A client of two single-threaded workers on loopback, in this process so that meters work."""
+    from distributed import Client
+
+    where = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://"}
+    return Client(n_workers=2, threads_per_worker=1, dashboard_address=None, **where)

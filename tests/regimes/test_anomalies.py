@@ -7,7 +7,8 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.regimes.lazy import metered
+from tests.regimes.lazy import metered, small_cluster
+from tests.regimes.reloading import assert_reloads
 
 YEAR = {"standard": 365.2425, "noleap": 365, "360_day": 360, "all_leap": 366, "julian": 365.25}
 OUT_OF_CORE = {"xr_regimes.load_limit": 0}
@@ -90,6 +91,21 @@ def test_a_reference_is_not_carried_to_seasons_it_lacks():
     assert abs(ours).max() < 8
     assert ours[:, 1, 1].regimes.season("DJF").isnull().all()
     assert ours[:, 1, 1].regimes.season("JJA").notnull().all()
+
+
+@pytest.mark.parametrize("base", [None, slice(380)])
+def test_wide_fields_and_many_harmonics_give_what_their_cells_do_alone(base):
+    field = record(401, shape=(3, 3000))
+    field[::5, 2, -3:] = np.nan
+    ours, alone = (
+        part.regimes.anomalies(harmonics=5, standardize=True, reference=base and part[base])
+        for part in (field, field[:, :, -5:])
+    )
+    xr.testing.assert_allclose(ours[:, :, -5:], alone, atol=1e-9)
+
+
+def test_the_result_reloads(tmp_path):
+    assert_reloads(with_gaps(record(calendar="noleap")).regimes.anomalies(), tmp_path)
 
 
 @pytest.mark.parametrize("freq", ["MS", "ME"])
@@ -300,20 +316,24 @@ def test_a_kept_fit_saves_a_pass_each_time():
 
 @pytest.mark.parametrize("scheduler", ["threads", "distributed"])
 def test_few_chunks_are_held_at_once(scheduler):
-    from distributed import Client
-
     field = record(1200, shape=(8, 10))
     lazy, meter = metered(field, {"time": 12})
     # A slice and a join are where dask's own bind fails.
     lazy = xr.concat([lazy[1:600], lazy[600:]], "time")
-    options = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    runner = (
-        Client(dashboard_address=None, protocol="tcp://", **options)
-        if scheduler == "distributed"
-        else dask.config.set(scheduler="threads", num_workers=2)
-    )
+    is_local = scheduler == "threads"
+    runner = dask.config.set(scheduler="threads", num_workers=2) if is_local else small_cluster()
     with runner, dask.config.set(OUT_OF_CORE):
         largest = lazy.regimes.anomalies().max().compute()
     assert largest == pytest.approx(field[1:].regimes.anomalies().max().item())
     assert meter.passes == pytest.approx(2, abs=0.01)
     assert meter.peak < 0.2
+
+
+def test_after_a_peer_to_peer_rechunk_and_on_persisted_chunks():
+    field = record(400)
+    with small_cluster(), dask.config.set(OUT_OF_CORE):
+        shuffled = field.chunk(lat=1).data.rechunk((100, 3, 4), method="p2p")
+        for lazy in (field.copy(data=shuffled), field.chunk(time=100).persist()):
+            xr.testing.assert_allclose(
+                lazy.regimes.anomalies().compute(), field.regimes.anomalies(), atol=1e-8
+            )

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import t as student
 
-from tests.regimes.lazy import metered
+from tests.regimes.lazy import metered, small_cluster
 from tests.regimes.reloading import assert_reloads
 from tests.regimes.series import daily, persistent, red_noise
-from xr_regimes.numerics.fields import bands
+from xr_regimes.regimes import composite
 
 OUT_OF_CORE = {"xr_regimes.load_limit": 0}
 
@@ -104,7 +104,8 @@ def test_several_variables_are_laid_out_like_centroids(tmp_path):
     apart = labels.regimes.composite(dataset.assign(cold=data.mean("lon")))
     np.testing.assert_allclose(apart.sst_p_value, alone.p_value)
     assert apart.cold_significant.dims == ("regime", "lat")
-    for result in (alone, stacked, apart):
+    points = labels.regimes.composite(data.stack(point=["lat", "lon"]))
+    for result in (alone, stacked, apart, points):
         assert_reloads(result, tmp_path)
 
 
@@ -139,7 +140,7 @@ def test_power_and_the_false_discovery_rate():
     ],
 )
 def test_lazy_equals_loaded_in_few_passes(chunks, limit, band, passes, monkeypatch):
-    monkeypatch.setattr(bands, "_OUT_OF_CORE_VALUES", 41 * 3 * band)
+    monkeypatch.setattr(composite, "_LEAST_ROOM", 4 * 41 * 3 * band)
     labels, data = case(200)
     labels[[0, -1]] = 0
     lazy, meter = metered(data, chunks)
@@ -150,11 +151,8 @@ def test_lazy_equals_loaded_in_few_passes(chunks, limit, band, passes, monkeypat
 
 
 def test_lazy_anomalies_of_an_ensemble_on_a_cluster():
-    from distributed import Client
-
     labels, data = (xr.concat(pair, "member") for pair in zip(case(), case(seed=1), strict=True))
-    options = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://", "n_workers": 2}
-    with Client(dashboard_address=None, **options), dask.config.set(OUT_OF_CORE):
+    with small_cluster(), dask.config.set(OUT_OF_CORE):
         ours = labels.regimes.composite(data.chunk(time=250, lon=3).regimes.anomalies())
     xr.testing.assert_allclose(ours, labels.regimes.composite(data.regimes.anomalies()), rtol=1e-3)
 

@@ -143,6 +143,7 @@ def test_results_reload(calendar, tmp_path):
     [
         (lambda x: x[[0, 0, 1]].regimes.spells(), "repeated values"),
         (lambda x: x.assign_coords(time=x.time.shift(time=1)).regimes.spells(), "is missing"),
+        (lambda x: x.assign_coords(time=list("abcd")).regimes.spells(), "to_datetime"),
         (lambda x: x.regimes.transitions(0), "lag must be"),
         (lambda x: x.regimes.transitions(10**30), "smaller lag"),
         (lambda x: x.regimes.occurrence("week"), "by must be"),

@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -54,10 +57,25 @@ def test_bad_seasons_are_explained(name, message):
         daily(np.arange(40)).regimes.season(name)
 
 
-def test_the_advice_on_undecoded_time_works():
-    time = ("time", np.arange(365.0), {"Unit": "days since 2001-1-1"})
-    namespace = {"xr": xr, "ds": xr.Dataset({"a": ("time", np.ones(365))}, {"time": time})}
+def test_a_time_zone_keeps_its_own_clock():
+    assert daily(np.arange(365), tz="Asia/Tokyo").regimes.season("F")[0] == 31
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        ("time", np.arange(365.0), {"Unit": "days since 2001-1-1"}),
+        pd.date_range("2001", periods=365).strftime("%Y-%m-%d").to_numpy(str),
+        pd.period_range("2001-01-01", periods=365, freq="D"),
+    ],
+)
+def test_the_advice_on_undecoded_time_works(time):
+    namespace = {
+        "xr": xr,
+        "pd": pd,
+        "ds": xr.Dataset({"a": ("time", np.ones(365))}, {"time": time}),
+    }
     with pytest.raises(ValueError, match="needs dates") as caught:
         namespace["ds"].regimes.season("DJF")
-    exec(str(caught.value).split("first: ")[1], namespace)
+    exec(re.search(r"ds\[.*\)", str(caught.value))[0], namespace)
     assert namespace["ds"].regimes.season("DJF").sizes["time"] == 90

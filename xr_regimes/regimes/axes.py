@@ -114,14 +114,28 @@ def time_axis(obj: Labelled, needed_by: str) -> Hashable:
 def dates(obj: Labelled, dim: Hashable, needed_by: str) -> xr.DataArray:
     """The dates along ``dim``, loaded; an error that shows how to decode them if there are none."""
     time = time_coordinate(obj, dim).reset_coords(drop=True).compute()
+    if getattr(time.dtype, "tz", None):  # seasons and months follow the local clock
+        time = xr.DataArray(
+            time.to_index().tz_localize(None).values, dims=time.dims, name=time.name
+        )
     if holds_dates(time):
         return without_missing(time)
+    if time.dtype.kind not in "iuf":
+        raise ValueError(f"{needed_by} needs dates, but {_not_dates(time)}.")
     units = units_of(time) if " since " in units_of(time) else "days since 1900-01-01"
     hint = "" if units == units_of(time) else " (with the file's true units)"
     raise ValueError(
         f"{needed_by} needs dates, but {dim!r} holds {time.dtype} values. Decode it first{hint}: "
         f"ds[{dim!r}].attrs['units'] = {units!r}; ds = xr.decode_cf(ds)"
     )
+
+
+def _not_dates(time: xr.DataArray) -> str:
+    name = repr(time.name)
+    remedy = (
+        "start + ds[{}]" if time.dtype.kind == "m" else "pd.to_datetime(ds[{}].astype(str).values)"
+    )
+    return f"{name} holds {time.dtype} values. Convert them with ds[{name}] = {remedy.format(name)}"
 
 
 def without_missing(time: xr.DataArray) -> xr.DataArray:
@@ -182,6 +196,11 @@ def stretches(obj: Labelled, dims: tuple[Hashable, ...]) -> np.ndarray:
     A stretch ends with its member, and wherever a step is over 1.5 times the usual one.
     """
     time = without_missing(time_coordinate(obj, dims[-1]))
+    if not (holds_dates(time) or time.dtype.kind in "iufm"):
+        raise ValueError(
+            f"Gaps in time cannot be found, since {_not_dates(time)}; or drop the coordinate, to "
+            "take the snapshots as consecutive."
+        )
     steps = np.diff(np.sort(as_numbers(time)))
     if (steps == 0).any():
         raise ValueError(

@@ -9,7 +9,6 @@ import xarray as xr
 from scipy.stats import false_discovery_control
 
 from xr_regimes.checks import check_count, check_number
-from xr_regimes.metadata import units_of
 from xr_regimes.numerics.fields.contrasts import regime_contrasts
 from xr_regimes.numerics.fields.matrix import Matrix
 from xr_regimes.numerics.fields.operations import survey
@@ -26,10 +25,12 @@ from xr_regimes.regimes.labels import (
     with_sample_names,
 )
 from xr_regimes.regimes.measurements import measurements
-from xr_regimes.regimes.storage import raw_matrices, space_dims
-from xr_regimes.regimes.variables import portable_attrs, portable_coords
+from xr_regimes.regimes.result import field_coords
+from xr_regimes.regimes.storage import load_limit, raw_matrices, space_dims
+from xr_regimes.regimes.variables import as_dataset, portable_attrs, portable_coords
 
 _BYTES_PER_MEAN = 80  # the results, and the sorting of the p-values
+_LEAST_ROOM = 2**24
 _LONG_NAMES = {
     "p_value": "chance of so large a departure from the mean of all regimes",
     "significant": "departure found, with the false discovery rate controlled",
@@ -44,9 +45,8 @@ def composite(obj: Labelled, data: Labelled, lag: int, alpha: float) -> xr.Datas
     )
     labels = labels_of(obj)
     dims, count = label_dims(labels), n_regimes(labels)
-    if not isinstance(data, Labelled):
-        raise TypeError(f"data must be a Dataset or DataArray, not a {type(data).__name__}.")
-    fields = measurements(with_sample_names(data, dims), dims)
+    var = None if isinstance(data, xr.Dataset) else list(as_dataset(data).data_vars)
+    fields = measurements(with_sample_names(as_dataset(data), dims), dims, var)
     fields, series = _labelled_part(labels, fields, lag)
     _check_room(fields, dims, count)
     order = chronological(fields, dims)
@@ -98,7 +98,9 @@ def _contrasts(
         raise ValueError(
             f"{name!r} holds infinite values. Mask them first, with data.where(np.isfinite(data))."
         )
-    return regime_contrasts(matrix, found, series, order, count)
+    # A worker may hold a dozen partial sums of a band at once.
+    room = 0 if matrix.in_memory else max(load_limit() // 8, _LEAST_ROOM)
+    return regime_contrasts(matrix, found, series, order, count, room)
 
 
 def _as_maps(
@@ -110,7 +112,7 @@ def _as_maps(
         "composite": (layout, means.reshape(shape), portable_attrs(field.attrs)),
         "p_value": (layout, p_value.reshape(shape), {"long_name": _LONG_NAMES["p_value"]}),
     }
-    taken = {"regime", "composite", "field", "units", *_LONG_NAMES}
+    taken = {"regime", "composite", "field", "units", "long_name", *_LONG_NAMES}
     coords = {
         n: c for n, c in portable_coords(field, space).items() if n not in taken or n in space
     }
@@ -146,9 +148,5 @@ def _combined(maps: dict[Hashable, xr.Dataset]) -> xr.Dataset:
         join="exact",
         combine_attrs="drop_conflicts",
     )
-    units = [units_of(one["composite"]) for one in maps.values()]
-    coords = {
-        "field": np.array(list(map(str, maps)), object),
-        "units": ("field", np.array(units, object)),
-    }
+    coords = field_coords([one["composite"].rename(name) for name, one in maps.items()])
     return stacked.assign_coords(coords).transpose("regime", "field", ...)

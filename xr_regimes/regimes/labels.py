@@ -125,7 +125,8 @@ def with_sample_names(other: Record, dims: tuple[Hashable, ...]) -> Record:
     other = other.drop_vars(in_the_way)
     # A coordinate that already has the wanted name becomes the dimension's own.
     swaps = {old: new for old, new in renames.items() if new in other.coords}
-    return other.swap_dims(swaps).rename({old: renames[old] for old in renames.keys() - swaps})
+    other = other.swap_dims(swaps) if swaps else other  # even no swap would undo a MultiIndex
+    return other.rename({old: renames[old] for old in renames.keys() - swaps})
 
 
 def align_samples(labels: xr.DataArray, other: Record) -> tuple[xr.DataArray, Record]:

@@ -25,11 +25,17 @@ _SKEW_OF_MEMORY = 1.5
 
 
 def regime_contrasts(
-    matrix: Matrix, survey: ops.Survey, labels: np.ndarray, order: np.ndarray, n_regimes: int
+    matrix: Matrix,
+    survey: ops.Survey,
+    labels: np.ndarray,
+    order: np.ndarray,
+    n_regimes: int,
+    room: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Means and two-sided p-values, shaped (regime, column), from one more pass.
+    """Means and two-sided p-values, shaped (regime, column), from one more pass per band.
 
-    ``survey`` is of the labelled rows, and ``order`` lists all rows in time order.
+    ``survey`` is of the labelled rows, and ``order`` lists all rows in time order. ``room``
+    sets the width of the bands, as in :func:`map_bands`.
     """
     shifted = _shifted(labels, order[labels[order] >= 0])
     sizes = group_sizes(labels, n_regimes)[:, None]
@@ -49,7 +55,7 @@ def regime_contrasts(
             p_value = _p_values(sums, sizes / sizes.sum(), survey.n_valid[columns], cubes)
         p_values[:, columns] = np.where(counts > 0, p_value, np.nan)
 
-    map_bands(fill, matrix, (shifted.shape[1] + 1) * n_regimes)
+    map_bands(fill, matrix, (shifted.shape[1] + 1) * n_regimes, room)
     return means, p_values
 
 

@@ -20,6 +20,7 @@ from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.graph_manipulation import checkpoint
 from dask.highlevelgraph import HighLevelGraph
+from dask.utils import key_split
 
 from xr_regimes.numerics.fields import cycle
 from xr_regimes.numerics.fields.matrix import as_tile, merged
@@ -84,8 +85,10 @@ def with_cycles_fitted(array: Any) -> Any:
     if not fits:
         return array
     layers, dependencies = dict(graph.layers), dict(graph.dependencies)
-    for name, blocks in dask.persist(fits, optimize_graph=False)[0].items():
-        layers[name] = {block.key: block.dask[block.key] for block in blocks}
+    # Plain values, not futures: those die with a worker, and optimising a graph lets them go.
+    for name, blocks in dask.compute(fits)[0].items():
+        keyed = zip(graph.layers[name], blocks, strict=True)
+        layers[name] = {key: DataNode(key, fit) for key, fit in keyed}
         dependencies[name] = set()
     kept = HighLevelGraph(layers, dependencies).cull_layers([array.name])
     return da.Array(kept, array.name, array.chunks, meta=array._meta)
@@ -106,7 +109,8 @@ def _fit(
     """One fit per block of space, as the opaque blocks of an array. Sums merge in a fixed order."""
     token = tokenize(series, joined, vars(basis), summed, solve, earlier)
     name, blocks = f"{_FIT}-{token}", series.sample_blocks()
-    sums, solutions = {}, {}
+    sums: dict[Any, Task] = {}
+    solutions: dict[Any, Task] = {}
     for place in np.ndindex(series.space_blocks()):
         needed = [TaskRef((fit.name, *place)) for fit in earlier]
         level = []
@@ -135,7 +139,7 @@ def _fit(
 def _removed(series: Series, basis: cycle.Basis, fits: list[Any]) -> Any:
     array = series.array
     name = f"anomalies-{tokenize(series, fits)}"
-    tasks = {}
+    tasks: dict[Any, Task] = {}
     for index, years in series.sample_blocks():
         for place in np.ndindex(series.space_blocks()):
             needed = [TaskRef((fit.name, *place)) for fit in fits]
@@ -170,6 +174,8 @@ def _read_again(array: Any, signal: Any) -> Any:
     """
     token = tokenize(array, signal.key)
     graph = convert_legacy_graph(dict(da.optimize(array.dask, array.__dask_keys__())))
+    if any(key_split(key) == "shuffle-barrier" for key in graph):
+        return array  # a peer-to-peer rechunk cannot run twice; like it, the workers then use disk
     copies = {
         key: (f"{key[0]}-{token}", *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
         for key, node in graph.items()
