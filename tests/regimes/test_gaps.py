@@ -98,3 +98,10 @@ def test_fill_on_real_clouds():
     assert (result.labels >= 0).all()
     np.testing.assert_array_equal(result.centroids[0].notnull(), ds.SST.notnull().any("time"))
     assert ds.SST.min() - 1 < result.centroids.min() < result.centroids.max() < ds.SST.max() + 1
+
+
+@pytest.mark.parametrize("value", [1000, 1e6, -100])
+def test_round_numbers_beside_a_known_fill_are_data(value):
+    field = planted().astype(np.float32)
+    field[4] = value
+    assert field.regimes.kmeans(4).labels[4] == 3

@@ -13,7 +13,7 @@ _MAGNITUDES = np.array(
 )
 _SMALL_NEGATIVES = np.array([-99, -99.9, -99.99])
 _KNOWN = np.concatenate([_MAGNITUDES, -_MAGNITUDES, _SMALL_NEGATIVES])
-_TOLERANCE = 1e-6
+_TOLERANCE = 6e-8  # float32 rounding, and no more: 1000 is not 999.9999
 
 
 def without_fills(values: np.ndarray) -> tuple[np.ndarray, list[float]]:

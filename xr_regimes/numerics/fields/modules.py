@@ -9,8 +9,8 @@ from xr_regimes.numerics.fields.links import Adjacency, adjacency, sampled
 from xr_regimes.numerics.fields.map_equation import polish
 from xr_regimes.numerics.fields.overlap import by_falling_size
 
-_LINKS_SEARCHED_PER_NODE = 150
-_LINKS_PER_TRIAL = 600_000  # searches are repeated within this budget, until two agree
+_LINKS_SEARCHED_PER_NODE = 100
+_LINKS_PER_TRIAL = 300_000  # searches are repeated within this budget, until two agree
 _MOST_SEARCHES = 8
 _AGREEMENT = 2e-4
 _LINKS_PER_SEARCH = 20_000  # tiny graphs vary most from seed to seed, and cost next to nothing
