@@ -129,6 +129,8 @@ def compare(n):
     table["labels"] = groups.labels.values
     flow = line("mean_flow", groups.drifters.mean_flow, lambda: script_mean_flow(table))
     line("diffusivity", groups.drifters.diffusivity, lambda: script_diffusivity(table))
+    thinned = obs.drifters.cluster(50, every="2D", progress=False)
+    line("diffusivity, every='2D'", thinned.drifters.diffusivity, None)
     line("ztest", lambda: flow.drifters.ztest(truth), lambda: script_ztest(flow, truth), "xarray")
     grid = flow.drifters.to_grid(0.05)
     for against, masked in (("griddata and a mask", True), ("griddata alone", False)):

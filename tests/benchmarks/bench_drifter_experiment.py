@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from tests.benchmarks.harness import heading, real_file
 from tests.drifters.samples import nordic_seas, released, zonal_flow
@@ -115,8 +116,8 @@ def real_records(folder):
     heading("The Nordic Seas, drogued")
     obs = nordic_seas(folder).drifters.observations(drogued=True)
     ours = obs.drop_vars(["u", "v"]).drifters.observations()
-    correlations = obs[["u", "v"]].to_dataframe()[["u", "v"]].corrwith(ours.to_dataframe())
-    print(f"{obs.obs.size} observations; differences correlate {correlations.round(4).to_dict()}")
+    u, v = (float(xr.corr(ours[name], obs[name])) for name in "uv")
+    print(f"{obs.obs.size} observations; differences correlate {u:.4f} with u and {v:.4f} with v")
     bins, clusters = obs.drifters.bin(2, 1), obs.drifters.cluster(125, every="1D")
     for name, groups, kappa in (
         ("bins, plain recipe", bins, bins.counts.copy(data=plain_diffusivity(bins))),
@@ -128,8 +129,9 @@ def real_records(folder):
         print(
             f"{name}: {int(kappa.count())} of {kappa.size} have a value; "
             f"rms residual {np.sqrt(float(eke.weighted(eke.counts).mean())):.3f} m/s; kappa "
-            f"{float(kappa.weighted(kappa.counts).mean()):.0f} weighted, {float(kappa.median()):.0f} "
-            f"median, {float(kappa[shared].median()):.0f} median where drifters are several"
+            f"{float(kappa.weighted(kappa.counts).mean()):.0f} weighted, "
+            f"{float(kappa.median()):.0f} median, {float(kappa[shared].median()):.0f} median "
+            "where drifters are several"
         )
 
 

@@ -155,6 +155,7 @@ def test_groups_can_be_grouped_again(obs, groups):
         (lambda d: d.cluster(9, method="best"), "method must be one of"),
         (lambda d: d.cluster(9, extra=["sst"]), "km per unit"),
         (lambda d: d.cluster(9, extra={"depth": 1}), "extra='depth' is not one of"),
+        (lambda d: d.cluster(9, extra={"sst": 1e200}), "swamp all distances"),
         (lambda d: d.bin(0, 1), "dlon must be"),
         (lambda d: d.bin(1, 1, min_count=5000), "the fullest has"),
     ],

@@ -139,7 +139,9 @@ def test_centimetres_labelled_as_metres_are_found_out(tracks):
     np.testing.assert_allclose(obs.u, tracks.u)
 
 
-@pytest.mark.parametrize(("scale", "message"), [(1e-5, "neither"), (np.nan, "no values")])
+@pytest.mark.parametrize(
+    ("scale", "message"), [(1e-5, "neither"), (0, "neither"), (np.nan, "no values")]
+)
 def test_unusable_velocities_are_recomputed(tracks, scale, message):
     with pytest.warns(UserWarning, match=message):
         obs = with_velocity(tracks, scale, "unknown").drifters.observations()
@@ -164,6 +166,11 @@ def test_a_fill_is_missing_in_a_measurement_but_a_pressure_of_999_is_not(tracks)
     sst[0], pressure[0] = 999.9999, 999
     obs = tracks.assign(sst=("obs", sst), slp=("obs", pressure)).drifters.observations()
     assert np.isnan(obs.sst[0]) and obs.slp[0] == 999
+
+
+def test_minus_99_is_a_longitude_but_no_latitude():
+    obs = track([0, 2000, 4000, 6000], [-99, 10, 10, 999], [5, 5, -99, 5]).drifters.observations()
+    assert list(obs.lon) == [-99, 10]
 
 
 def test_longitudes_positive_west_are_refused(tracks, obs):

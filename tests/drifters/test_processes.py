@@ -1,6 +1,7 @@
 """Threads, forks, and limits under a cap on memory."""
 
 import multiprocessing
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,11 +18,12 @@ resource.setrlimit(resource.RLIMIT_AS, (4 * 2**30, 4 * 2**30))
 import numpy as np, xarray as xr, xr_regimes
 
 tracks = xr_regimes.synthetic.drifters(n=200, days=30)
-groups = tracks.drifters.cluster(12_000)
+groups = tracks.drifters.bin(20, 20)
 huge = xr.Dataset(coords={"lon": np.linspace(0, 359, 10**5), "lat": np.linspace(-80, 80, 10**5)})
 for call in (
     lambda: groups.drifters.diffusivity(max_lag="90000D"),
     lambda: tracks.drifters.bin(1e-4, 1e-4).drifters.diffusivity(max_lag="490D"),
+    lambda: tracks.drifters.cluster(2, method="peel"),
     lambda: groups.drifters.to_grid(1e-3),
     lambda: groups.drifters.to_grid(1e-300),
     lambda: groups.drifters.to_grid(huge),
@@ -80,6 +82,6 @@ def test_a_forked_child_agrees_with_its_parent(record):
 def test_requests_past_the_limits_are_refused_under_a_cap_of_4_gb():
     command = [sys.executable, "-c", PAST_THE_LIMITS]
     refusals = subprocess.check_output(command, text=True, timeout=60).splitlines()
-    limits = ["2,000 lags", "40,000,000 values", *["20,000,000"] * 3, "50,000,000", "1,000,000"]
+    limits = [2_000, 40_000_000, 10**10, *[20_000_000] * 3, 50_000_000, 1_000_000]
     for refusal, limit in zip(refusals, limits, strict=True):
-        assert "limit" in refusal and limit in refusal
+        assert re.search(rf"limit (is|of) {limit:,}[ .]", refusal)

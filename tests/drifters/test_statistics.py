@@ -93,6 +93,21 @@ def test_hourly_records_get_six_hourly_lags_unless_max_lag_is_short():
     np.testing.assert_allclose(short.lag, np.arange(13) / 24)
 
 
+def test_times_stored_with_few_digits_keep_round_lags(groups):
+    seconds = groups.time.values.astype("M8[s]").astype(np.float32).astype(np.int64)
+    result = groups.assign_coords(time=("obs", seconds.astype("M8[s]"))).drifters.diffusivity()
+    np.testing.assert_array_equal(result.lag, np.arange(41) / 4)
+    np.testing.assert_allclose(result.kappa, groups.drifters.diffusivity().kappa, rtol=0.1)
+
+
+def test_rows_in_no_group_take_their_mean_from_their_own_depth(tracks):
+    deep = tracks.assign_coords(id=tracks.id + 12).assign(depth=tracks.u * 0 + 1000, v=tracks.v + 1)
+    both = xr.concat([tracks.assign(depth=tracks.u * 0), deep], "obs")
+    groups = both.drifters.cluster(180, every="2D", extra={"depth": 100})
+    kappa = groups.drifters.diffusivity().kappa
+    assert kappa[0] == pytest.approx(float(kappa[1]))
+
+
 def test_statistics_recount_after_a_subset(groups):
     kept = (groups.id < 8) & (groups.labels != 3)
     expected = reference.table_of(groups)[kept.values].groupby("labels").u.agg(["mean", "size"])

@@ -13,24 +13,10 @@ import xarray as xr
 from xr_regimes.drifters.layouts import Layout, snake_name
 from xr_regimes.drifters.times import read_times, seconds_of
 from xr_regimes.metadata import attribute, units_of, words
+from xr_regimes.numerics.fields.fills import without_fills
 from xr_regimes.numerics.sphere import wrap_longitude
 from xr_regimes.numerics.tracks.sampling import changes
 
-# Fill values that no measurement takes, and further ones that no position or speed takes.
-_FILLS = (999.999, 999.9999, 9999.999, -999, -999.9, -999.99, -999.999, -9999, -99999, -32767)
-_FURTHER_FILLS = (
-    999,
-    999.9,
-    999.99,
-    9999,
-    9999.9,
-    -9999.9,
-    9999.99,
-    -9999.99,
-    99999,
-    32767,
-    -32768,
-)
 _HUGE = 1e19
 _PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset"}
 _DROGUE_NAMES = words("drogue_status drogue drogued drogue_on has_drogue")
@@ -48,19 +34,26 @@ def unpacked(variable: xr.Variable) -> xr.Variable:
     return xr.decode_cf(packed, decode_times=False, decode_timedelta=False).variables["packed"]
 
 
-def without_fills(values: np.ndarray, fills: tuple[float, ...] = _FILLS) -> np.ndarray:
+def _screened(values: np.ndarray) -> np.ndarray:
     """Floats with NaN for infinities and for the fill values that files fail to declare."""
-    suspects = np.flatnonzero((values >= 999) | (values <= -999))
-    found = values.flat[suspects].clip(-_HUGE, _HUGE)
-    is_fill = np.isin(found.astype(np.float32), np.array([*fills, _HUGE, -_HUGE], np.float32))
-    if is_fill.any():
-        values = values.copy()
-        values.flat[suspects[is_fill]] = np.nan
-    return values
+    if _farthest(values) > _HUGE:
+        values = np.where(np.abs(values) > np.float64(_HUGE), np.nan, values)
+    screened, fills = without_fills(values)
+    # 1000 is all but equal to the fill 999.9999, and is also the depth at which floats park.
+    return np.where(np.abs(values) == 1000, values, screened) if fills else values
 
 
-def read_numbers(name: Hashable, variable: xr.Variable, *, kinematic: bool = False) -> np.ndarray:
-    """Flat float64 values, with NaN where missing. Positions and velocities are ``kinematic``."""
+def _farthest(values: np.ndarray) -> float:
+    """The greatest distance from zero, ignoring NaN."""
+    return float(max(-np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)))
+
+
+def read_numbers(name: Hashable, variable: xr.Variable) -> np.ndarray:
+    """Flat float64 values, with NaN where missing."""
+    return _screened(_floats(name, variable))
+
+
+def _floats(name: Hashable, variable: xr.Variable) -> np.ndarray:
     values = np.asarray(unpacked(variable).values).reshape(-1)
     if values.dtype.kind in "Mm":
         raise ValueError(f"{name!r} holds times, not numbers.")
@@ -71,7 +64,7 @@ def read_numbers(name: Hashable, variable: xr.Variable, *, kinematic: bool = Fal
         if len(unread):
             raise ValueError(f"{name!r} holds {unread.iloc[0]!r}, not a number. {_advice(unread)}")
         values = numbers.to_numpy(float, na_value=np.nan)
-    return without_fills(values.astype(float, copy=False), _FILLS + _FURTHER_FILLS * kinematic)
+    return values.astype(float, copy=False)
 
 
 def _advice(unread: pd.Series) -> str:
@@ -86,11 +79,14 @@ def _advice(unread: pd.Series) -> str:
 def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:
     """Longitude from -180 to 180 east, or latitude north, for each observation."""
     variable, is_lon = layout.variables[name], name == layout.lon
-    values = read_numbers(name, variable.transpose(*layout.sizes), kinematic=True)
+    values = _floats(name, variable.transpose(*layout.sizes))
+    if _farthest(values) > (360 if is_lon else 90):
+        # -99 is a well-known fill, but also a longitude.
+        values = np.where(is_lon & (np.abs(values) <= 360), values, _screened(values))
     units = units_of(variable, name).lower()
     # Models count longitude on through each circuit of the globe.
-    farthest = max(np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0), key=abs)
-    outside = abs(farthest) > (1800 if is_lon else 90)
+    farthest = _farthest(values)
+    outside = farthest > (1800 if is_lon else 90)
     if outside or units in words("m km meter meters metre metres rad radian radians"):
         value = farthest if outside else units
         raise ValueError(
@@ -100,15 +96,16 @@ def read_degrees(layout: Layout, name: Hashable) -> np.ndarray:
         )
     if re.fullmatch(r"(°|deg|degrees?)?[ _]?" + ("w(est)?" if is_lon else "s(outh)?"), units):
         values = -values
-    return wrap_longitude(values) if abs(farthest) >= 180 else values
+    return wrap_longitude(values) if farthest >= 180 else values
 
 
 def read_ids(variable: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
     """Each value's place among the sorted identifiers (-1 if missing), and those identifiers."""
     values = np.asarray(unpacked(variable).values)
     flat = values.reshape(-1)
-    starts = np.flatnonzero(changes(flat)) if flat.dtype.kind in "iuf" else np.arange(flat.size)
-    codes, ids = pd.factorize(flat[starts])  # a number is looked up once for each run of it
+    # One look-up serves a whole run of equal values. Objects may refuse to be compared.
+    starts = np.arange(flat.size) if flat.dtype == object else np.flatnonzero(changes(flat))
+    codes, ids = pd.factorize(flat[starts])
     if ids.dtype.kind == "f" and (np.abs(ids) < 2**63).all() and (ids == ids.round()).all():
         ids = ids.astype(np.int64)
     elif ids.dtype.kind in "OSUT":
@@ -182,7 +179,7 @@ def _take(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     if values.dtype.kind in "OSUT":
         codes, distinct = pd.factorize(values)
         return np.append(_stripped(distinct).to_numpy(object), "")[codes]
-    return without_fills(values) if values.dtype.kind == "f" else values
+    return _screened(values) if values.dtype.kind == "f" else values
 
 
 def _stripped(values: np.ndarray) -> pd.Series:

@@ -68,7 +68,7 @@ def _component(flow: xr.Dataset, name: Hashable, dims: tuple, role: str) -> np.n
     if scale is None:
         raise ValueError(f"{name!r} in {role} has units {units!r}. Give it in m/s or cm/s.")
     variable = variable.transpose(*dims)
-    return scale * read_numbers(name, variable, kinematic=True).reshape(variable.shape)
+    return scale * read_numbers(name, variable).reshape(variable.shape)
 
 
 def _eastwards(lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -49,9 +49,7 @@ def read_fixes(
     given = np.broadcast_to(NO_VELOCITY, len(lon))
     if pair is not None:
         given = np.empty(len(lon), complex)
-        given.real, given.imag = (
-            columns.read_numbers(name, variables[name], kinematic=True) for name in pair
-        )
+        given.real, given.imag = (columns.read_numbers(name, variables[name]) for name in pair)
         given[np.isnan(given) | columns.flagged_bad(variables, *pair)] = NO_VELOCITY
     seconds = layout.spread(layout.time, seconds_of(times))
     return Fixes(drifter, seconds, lon, lat, layout.spread(layout.time, times), given), ids

@@ -20,6 +20,8 @@ from xr_regimes.numerics.tracks.groups import bin_labels, group_places, sphere_p
 from xr_regimes.numerics.tracks.sampling import DAY, thinned
 from xr_regimes.provenance import provenance
 
+MOST_PEEL_DISTANCES = 10**10  # in one step of all the starts
+_FARTHEST_KM = 1e9
 _SMALLEST_BIN = 1e-6  # degrees; keeps the number of every bin within an int64
 
 
@@ -57,6 +59,7 @@ def cluster(
     points = coordinates(obs, further, rows)
     parameters: dict[str, Any] = {"m": m, "every": every, "extra": scales, "solver": method}
     if method == "peel":
+        _check_peeling(len(rows), m, peel["n_init"])
         from xr_regimes.numerics.tracks.peeling import peeled_labels
 
         labels = peeled_labels(points, m, **peel, seed=seed, progress=progress)
@@ -97,6 +100,11 @@ def extra_coordinates(obs: Observations, scales: Mapping[str, float]) -> np.ndar
     for column, (name, scale) in zip(further.T, scales.items(), strict=True):
         variable = obs.dataset.variables[name]
         column[:] = scale * (obs.seconds / DAY if name == "time" else read_numbers(name, variable))
+        if (np.abs(column) > _FARTHEST_KM).any():
+            raise ValueError(
+                f"extra puts {name!r} up to {np.nanmax(np.abs(column)):.3g} km from zero, which "
+                "would swamp all distances. Lower its km per unit, and set its fills to NaN."
+            )
     return further
 
 
@@ -106,6 +114,15 @@ def coordinates(obs: Observations, further: np.ndarray, rows: np.ndarray) -> np.
     points *= EARTH_RADIUS_KM
     points.round(5, out=points)  # so that the last digits of a longitude cannot change a label
     return np.column_stack([points, further[rows]]) if further.size else points
+
+
+def _check_peeling(n: int, m: int, n_init: int) -> None:
+    distances = n * round(n / m) * n_init
+    if distances > MOST_PEEL_DISTANCES:
+        raise ValueError(
+            f"Peeling would take many hours: observations × clusters × n_init is {distances:,}, "
+            f'and the limit is {MOST_PEEL_DISTANCES:,}. Use method="balanced".'
+        )
 
 
 def _positions(obs: Observations, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -110,7 +110,8 @@ def diffusivity(
     """See ``DriftersAccessor.diffusivity``."""
     longest, start, end = _lag_options(max_lag, plateau)
     groups = _read_groups(dataset, "diffusivity", [])
-    step = max(_usual_step(groups.obs), min(6 * HOUR, longest / _LEAST_LAGS))
+    step, usual = min(6 * HOUR, longest / _LEAST_LAGS), _usual_step(groups.obs)
+    step = usual if usual > 1.05 * step else step  # a little jitter should not cost round lags
     lags = _lags(step, longest, len(groups.names))
     averaged = (lags > 0) & (lags >= start - 0.01 * step) & (lags <= end + 0.01 * step)
     if not averaged.any():

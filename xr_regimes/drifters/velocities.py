@@ -16,6 +16,7 @@ from xr_regimes.vectors import vector_pairs
 
 FASTEST_CURRENT = 5.0  # m/s
 _OUTLIER_MEDIANS = 10
+_MISLABELLED = 50  # how far off known units must be, by the positions, to be overruled
 _MOST_COMPARED = 100_000
 _LENGTHS = {"": 1.0, "c": 0.01, "centi": 0.01, "m": 0.001, "milli": 0.001, "k": 1e3, "kilo": 1e3}
 _PERIODS = {"s": 1, "sec": 1, "second": 1, "h": 3600, "hr": 3600, "hour": 3600}
@@ -78,7 +79,7 @@ def scale_of(
     stride = 1 + len(given) // _MOST_COMPARED
     check_direction(differenced[::stride], given[::stride], names[0])
     ours, theirs = _comparable(differenced[::stride], given[::stride])
-    if not len(ours):
+    if not len(ours) and (declared or not (np.abs(differenced) > 0).any()):
         speed = np.nanmedian(np.abs(given))
         if declared is None and speed > FASTEST_CURRENT / 2:
             raise ValueError(
@@ -86,12 +87,12 @@ def scale_of(
                 'too fast for m/s. Set their units, as in ds.u.attrs["units"] = "cm/s".'
             )
         return declared or 1.0
-    factor = np.median(np.abs(ours)) / np.median(np.abs(theirs))
     related = correlation_of(ours, theirs) > 0.5
-    if declared is not None and not (related and not 0.1 < factor / declared < 10):
+    factor = np.median(np.abs(ours)) / np.median(np.abs(theirs)) if related else np.nan
+    if declared is not None and not abs(np.log(factor / declared)) > np.log(_MISLABELLED):
         return declared
     for scale, name in ((1.0, "m/s"), (0.01, "cm/s")):
-        if related and 0.7 < factor / scale < 1.4:
+        if 0.7 < factor / scale < 1.4:
             if declared is not None:
                 warn(f"{label} are labelled {units!r}, but match the positions as {name}.")
             return scale
