@@ -32,6 +32,8 @@ def test_a_sweep_is_a_loop_of_fits(method, key, candidates, tmp_path):
 
 def test_the_knee_starts_the_sharp_fall():
     assert knee(np.array([0.5, 0.49, 0.48, 0.38, 0.26, 0.25])) == 2
+    assert knee(np.array([0.65, 0.57, 0.48, 0.43])) == 1
+    assert knee(np.array([0.65, 0.55, 0.48, 0.43])) == 0
     assert knee(np.array([np.nan, 0.5, 0.3, 0.29])) == 1
     with pytest.warns(UserWarning, match="no knee"):
         assert knee(np.array([0.1, 0.2, 0.3])) == 2

@@ -92,11 +92,14 @@ def _fit(
 
 
 def knee(scores: np.ndarray) -> int:
-    """Of the falls at least half the largest, the start of the one that most exceeds its last."""
+    """Of the falls at least half the largest, the start of the one that most exceeds the last.
+
+    The first fall has none before it, and so exceeds it by 0.
+    """
     scored = np.flatnonzero(~np.isnan(scores))
     falls = -np.diff(scores[scored])
     if not (falls > 0).any():
         warn("The silhouette never falls, so there is no knee; giving the last candidate.")
         return int(scored[-1])
-    sharpness = np.where(falls >= falls.max() / 2, np.diff(falls, prepend=0), -np.inf)
+    sharpness = np.where(falls >= falls.max() / 2, np.diff(falls, prepend=falls[0]), -np.inf)
     return int(scored[sharpness.argmax()])
