@@ -128,7 +128,7 @@ def composite(n_trials, cells):
 
 
 def run(toy):
-    n_trials = 1 if toy else 200
+    n_trials = 1 if toy else 100
     agreement(n_trials)
     transitions(n_trials)
     composite(n_trials, 20 if toy else 500)

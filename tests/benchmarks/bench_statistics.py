@@ -193,4 +193,4 @@ def run(toy):
     run_fields({"toy": (400, 12)} if toy else SIZES)
     run_labels([300] if toy else [300, PAPER[0], 100_000], 5 if toy else 100)
     if not toy:  # starting worker processes takes seconds
-        run_lazy((3000, 500, 500), [(30, 500, 500), (1, 500, 500), (3000, 50, 50), (300, 125, 250)])
+        run_lazy((3000, 500, 500), [(30, 500, 500), (1, 500, 500), (3000, 50, 50)])

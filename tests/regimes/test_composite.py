@@ -177,10 +177,10 @@ def test_undeclared_fills_are_missing():
         (lambda x: x, {"lag": 10**30}, "smaller lag"),
         (lambda x: x, {"lag": "2D"}, "lag must be"),
         (lambda x: x, {"alpha": 5}, "alpha must be"),
-        (lambda x: x.expand_dims(level=10**10, axis=1), {}, "will not fit"),
+        (lambda x: x.expand_dims(level=10**10, axis=1), {}, "smaller region"),
     ],
 )
 def test_bad_input_is_explained(change, options, message):
     labels, data = case()
-    with pytest.raises((TypeError, ValueError), match=message):
+    with pytest.raises((TypeError, ValueError, MemoryError), match=message):
         labels.regimes.composite(change(data), **options)

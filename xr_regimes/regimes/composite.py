@@ -13,7 +13,7 @@ from xr_regimes.numerics.fields.contrasts import regime_contrasts
 from xr_regimes.numerics.fields.matrix import Matrix
 from xr_regimes.numerics.fields.operations import survey
 from xr_regimes.numerics.fields.sequences import later
-from xr_regimes.numerics.memory import free_memory
+from xr_regimes.numerics.memory import require_memory
 from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import Labelled, chronological, stretches
 from xr_regimes.regimes.labels import (
@@ -83,11 +83,11 @@ def _check_room(fields: xr.Dataset, dims: tuple[Hashable, ...], count: int) -> N
         raise ValueError("The data have a dimension 'regime', as the result will. Rename theirs.")
     n_samples = np.prod([fields.sizes[dim] for dim in dims])
     n_cells = sum(field.size // n_samples for field in fields.data_vars.values())
-    if count * n_cells * _BYTES_PER_MEAN > free_memory():
-        raise ValueError(
-            f"Composites of {count} regimes on {n_cells} cells will not fit in memory. Take fewer "
-            "variables or a smaller region, or keep only the largest regimes."
-        )
+    require_memory(
+        count * int(n_cells) * _BYTES_PER_MEAN,
+        f"Composites of {count} regimes on {n_cells:,} cells",
+        "Take fewer variables or a smaller region, or keep only the largest regimes.",
+    )
 
 
 def _contrasts(
