@@ -49,6 +49,7 @@ def test_bounds_flags_and_counters_are_not_clustered():
         nobs=(CLEAN.dims, noise),
         areacello=xr.ones_like(CLEAN) * np.cos(np.radians(CLEAN.lat)),
         depth=(("lat", "lon"), noise[0]),
+        repeated=xr.DataArray(4000 + noise[0], dims=("lat", "lon")).expand_dims(time=120),
         index=("time", noise[:, 0, 0]),
     )
     ds.time.attrs["bounds"] = "edges"

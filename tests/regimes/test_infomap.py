@@ -64,12 +64,12 @@ def test_eofs_keep_the_mean_field(searched):
 
 
 def test_neighbors_and_exclude(searched):
-    field = red_noise(1700)
+    field = red_noise(3200)
     field.regimes.infomap(neighbors=7, exclude="10D", weights=None)
     links = dense_graph(sea_matrix(field), 1.27)[1]
     links = links[links[:, 1] - links[:, 0] > 10]
     first, second = links[:, :2].T.astype(int)
-    dense = np.zeros((1700, 1700))
+    dense = np.zeros((3200, 3200))
     dense[first, second] = dense[second, first] = links[:, 2]
     seventh = np.sort(dense, axis=1)[:, -7]
     assert_same_links(searched(), links[links[:, 2] >= np.minimum(seventh[first], seventh[second])])

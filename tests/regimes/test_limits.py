@@ -23,6 +23,7 @@ for call in (
     lambda: long.regimes.kmeans(2000),
     lambda: long.regimes.som((50, 50)),
     lambda: long.regimes.kmeans(1000),
+    lambda: xr.DataArray(np.broadcast_to(1.0, (10**5, 10**5)), dims=["time", "x"]).regimes.som(),
     lambda: record(8).pad(cell=(0, 400_000), constant_values=0).regimes.som((40, 40)),
 ):
     try:
@@ -44,7 +45,9 @@ def test_refusals():
         ("limit is 200,000", "every n-th"),
         ("limit of 2500 units",),
         ("limit of 1000 regimes",),
-        *[("GB are free", "fewer regimes")] * 3,
+        *[("GB are free", "fewer regimes")] * 2,
+        ("GB are free", "chunks={}"),
+        ("GB are free", "fewer regimes"),
     ]
     for line, phrases in zip(done.stdout.splitlines(), expected, strict=True):
         assert all(phrase in line for phrase in phrases), line

@@ -164,3 +164,10 @@ def test_a_killed_worker_changes_nothing(client, out_of_memory, tmp_path):
         expected = lazy.regimes.kmeans(4)
         xr.testing.assert_identical(fragile.regimes.kmeans(4), expected)
     assert tombstone.exists()
+
+
+def test_passes_are_shown_as_progress(out_of_memory, capsys):
+    FIELD.regimes.kmeans(4, progress=True)
+    assert "Passes" not in capsys.readouterr().err
+    FIELD.chunk(time=70).regimes.kmeans(4, progress=True)
+    assert "Passes over the data" in capsys.readouterr().err

@@ -13,6 +13,7 @@ import xarray as xr
 
 from xr_regimes.checks import check_choice, check_count
 from xr_regimes.numerics.fields.eofs import leading_eofs
+from xr_regimes.numerics.progress import counting_passes
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.gaps import GAP_POLICIES
 from xr_regimes.regimes.methods import METHODS, Method, from_arguments
@@ -49,9 +50,10 @@ class Options:
 def fit(name: str, obj: Labelled, arguments: Mapping[str, Any]) -> xr.Dataset:
     """The result of the named method, given all the arguments of its call."""
     method, options = from_arguments(METHODS[name], arguments), from_arguments(Options, arguments)
-    record = prepare(obj, method, options)
-    outcome = method.label(record, options.seed, options.progress)
-    return build_result(record, outcome, name, parameters(record, method, options))
+    with counting_passes(options.progress):
+        record = prepare(obj, method, options)
+        outcome = method.label(record, options.seed, options.progress)
+        return build_result(record, outcome, name, parameters(record, method, options))
 
 
 def prepare(obj: Labelled, method: Method, options: Options) -> Record:
@@ -63,7 +65,9 @@ def prepare(obj: Labelled, method: Method, options: Options) -> Record:
         name: cell_weights(options.weights, field, grid_of(field, dims), as_dataset(obj))
         for name, field in fields.data_vars.items()
     }
-    record = build_record(fields, dims, weights, options.gaps, dtype=dtype)
+    record = build_record(
+        fields, dims, weights, options.gaps, dtype=dtype, drop_static=options.var is None
+    )
     if options.n_eofs is None:
         return record
     wanted = float(options.n_eofs) if options.n_eofs < 1 else int(options.n_eofs)

@@ -72,10 +72,10 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
     weights = [stored.cells("weights", name) / stored.scale(name) ** 2 for name in stored.names]
     means = [stored.cells("mean_field", name) for name in stored.names]
     patterns = _departures(stored, kind, means, weights)
-    whole_norms = sum(
+    whole_norms: Any = sum(
         pattern**2 @ weight for pattern, weight in zip(patterns, weights, strict=True)
     )
-    k, total, has_data = len(patterns[0]), 0, True
+    k, by_variable = len(patterns[0]), []
     for name, mean, pattern, weight in zip(stored.names, means, patterns, weights, strict=True):
         operation = projections(mean, np.nan_to_num(pattern), weight)
         field = screened(fields[name])
@@ -87,7 +87,9 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
             from xr_regimes.numerics.fields.tiled import lazy_row_sums
 
             sums = lazy_row_sums(field.data, len(dims), operation, 2 * k + 1)
-        total, has_data = total + sums, has_data & (sums[..., -1] > 0)
+        by_variable.append(sums)
+    stacked = np.stack(by_variable)
+    total, has_data = stacked.sum(axis=0), (stacked[..., -1] > 0).all(axis=0)
     coords = portable_coords(fields, dims)
     return _Sums(total[..., :k], total[..., k:-1], has_data, whole_norms, dims, coords)
 

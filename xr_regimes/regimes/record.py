@@ -115,9 +115,17 @@ def build_record(
     *,
     scales: Mapping[Hashable, float] | None = None,
     dtype: type = np.float32,
+    drop_static: bool = False,
 ) -> Record:
-    """Read the fields and weight them. Given ``scales``, the weights are final as well."""
+    """Read the fields and weight them. Given ``scales``, the weights are final as well.
+
+    ``drop_static`` leaves out variables that never change, such as a bathymetry that
+    ``open_mfdataset`` has repeated along time.
+    """
     observed, has_data = observe(raw_matrices(fields, dims), gaps)
+    varying = {name: seen for name, seen in observed.items() if seen.survey.variance.any()}
+    if drop_static and varying:
+        observed, fields = varying, fields[list(varying)]
     used = {name: usable_cells(name, observed[name], weights[name], gaps) for name in observed}
     if scales is None:
         used = {name: values / values[values > 0].mean() for name, values in used.items()}

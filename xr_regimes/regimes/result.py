@@ -29,7 +29,7 @@ _LONG_NAMES = {
 }
 _RESERVED = {
     *_LONG_NAMES,
-    *words("regime field eof eofs labels centroids codebook mean_field distance weights"),
+    *words("regime field long_name eof eofs labels centroids codebook mean_field distance weights"),
 }
 
 
@@ -78,7 +78,7 @@ def build_result(
     centroids, squared, spread = describe(record, outcome)
     counts = group_sizes(outcome.labels, outcome.n_regimes)
     described = {"long_name": "regime", "n_regimes": outcome.n_regimes, **attrs}
-    variables: dict[Hashable, Any] = {
+    variables: dict[Any, Any] = {
         "labels": record.series(outcome.labels.astype(np.int32), -1, **described),
         **_maps(record.parts, "centroids", centroids, "regime"),
         "counts": ("regime", counts),
@@ -115,7 +115,7 @@ def field_coords(grids: list[xr.DataArray]) -> dict[Hashable, Any]:
 
 def _assemble(variables: dict, coords: dict, attrs: dict) -> xr.Dataset:
     """One Dataset, in which the result's own names come before any coordinate of the input."""
-    inherited = {}
+    inherited: dict = {}
     for array in variables.values():
         inherited |= dict(array.coords.variables) if isinstance(array, xr.DataArray) else {}
     inherited = {name: coord for name, coord in inherited.items() if name not in _RESERVED}
@@ -175,7 +175,7 @@ def _maps(
     attrs = {
         key: value
         for key, value in maps[0].attrs.items()
-        if all(np.array_equal(value, other.attrs.get(key)) for other in maps)
+        if all(np.array_equal(value, other.attrs.get(key, "")) for other in maps)
     }
     return {
         kind: xr.DataArray(stacked, coords, (*leading, "field", *parts[0].grid.dims), attrs=attrs)

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 import xarray as xr
 
 from xr_regimes.numerics.fields.matrix import Dense, Matrix
-from xr_regimes.numerics.memory import total_memory
+from xr_regimes.numerics.memory import require_memory, total_memory
 from xr_regimes.regimes.variables import screened, screened_chunks
 
 _CONFIG_KEY = "xr_regimes.load_limit"
@@ -28,6 +28,11 @@ def raw_matrices(fields: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[Hashabl
     if is_lazy and bare.nbytes > (limit := load_limit()):
         budget = min(max(limit // 2, _BUDGET_RANGE[0]), _BUDGET_RANGE[1])
         return {name: _tiled(field, dims, budget) for name, field in bare.data_vars.items()}
+    require_memory(
+        4 * sum(field.size for field in bare.data_vars.values()),
+        "These fields, to be worked on in memory,",
+        "Open them with chunks={}, so that dask reads them piece by piece.",
+    )
     n_samples = math.prod(bare.sizes[dim] for dim in dims)
     return {
         name: Dense(screened(field).transpose(*dims, ...).values.reshape(n_samples, -1))

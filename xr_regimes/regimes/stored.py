@@ -108,14 +108,10 @@ class Stored:
         """The fit's own that the data have, and their time and ensemble under any name."""
         space = {dim for name in self.names for dim in self.grid(name).dims}
         named = [dim for dim in fields.dims if dim in self.parameters["dim"]]
-        outside = fields.drop_dims(space & set(fields.dims))
-        outside = outside.assign(
-            {f"along {d}": (d, np.empty(n)) for d, n in fields.sizes.items() if d not in space}
-        )
         try:
-            usual = sample_dims(outside)
+            usual = [dim for dim in sample_dims(fields) if dim not in space]
         except ValueError:  # a single snapshot, or samples with a name of their own
-            usual = ()
+            usual = []
         return (*(dim for dim in named if dim not in usual), *usual)
 
     def labelled_record(

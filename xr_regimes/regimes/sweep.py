@@ -47,7 +47,7 @@ def sweep(
     fields, dims = select_fields(obj, options.var, options.dim)
     silhouette.check_size(math.prod(fields.sizes[dim] for dim in dims))
     record = prepare(obj, methods[0], options)
-    fits = []
+    fits: list[tuple[np.ndarray, float]] = []
     with progress_bar("Candidates", len(by_name), options.progress) as bar:
         for method in by_name.values():
             fits.append(_fit(record, method, options, is_first=not fits))

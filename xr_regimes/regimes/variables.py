@@ -19,7 +19,7 @@ Names = Hashable | Iterable[Hashable] | None
 UNNAMED = "data"
 CELL_AREA = Quantity(
     standard_names=("cell_area",),
-    names=words("area areacello areacella cell_area tarea area_t e1e2t gridcell_area ra"),
+    names=words("area areacello areacella cell_area tarea area_t e1e2t gridcell_area"),
 )
 
 _NOT_A_FIELD = re.compile(

@@ -29,9 +29,9 @@ def fill_gaps(matrix: Matrix, survey: ops.Survey, has_data: np.ndarray) -> Matri
     """The matrix with every gap filled, except in columns and rows that have no value at all."""
     rng = np.random.default_rng(0)  # the same data always get the same fill
     rows = rng.permutation(np.flatnonzero(has_data))[: rows_within_budget(matrix, _TRAINING_ROWS)]
-    n_rows, n_sea = matrix.shape[0], np.count_nonzero(survey.n_valid)
+    n_rows, n_sea = matrix.shape[0], int(np.count_nonzero(survey.n_valid))
     rank = min(_MOST_EOFS, rows.size // 3, n_sea // 3, math.isqrt(matrix.budget // (4 * n_rows)))
-    model = _learn(matrix.run(ops.take(rows, n_rows))[0], survey, int(max(rank, 1)), rng)
+    model = _learn(matrix.run(ops.take(rows, n_rows))[0], survey, max(rank, 1), rng)
     per_column = (model.mean, model.patterns / model.noise)
     equations = matrix.run(
         Operation(_normal_equations, (), per_column, across=np.add, uses_blas=True)

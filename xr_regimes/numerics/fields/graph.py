@@ -9,14 +9,15 @@ import numpy as np
 
 from xr_regimes.numerics.compiled import kernel, vector_kernel
 from xr_regimes.numerics.fields import operations as ops
-from xr_regimes.numerics.fields.links import LINK, above, strongest
+from xr_regimes.numerics.fields.links import LINK, SAMPLED_PER_NODE, above, strongest
 from xr_regimes.numerics.fields.matrix import Matrix, rows_within_budget
 from xr_regimes.numerics.memory import require_memory
 from xr_regimes.numerics.progress import progress_bar
 
 MOST_SNAPSHOTS = 200_000
-BYTES_PER_LINK = 64  # the list of links with its margin, and the search's own copy
 
+_BYTES_PER_LINK = 64  # the list of links with its margin, and the lists by node
+_BYTES_PER_SEARCHED_LINK = 200
 _FEW_ROWS = 600
 LEAST_WEIGHT = 1e-12  # Infomap needs positive weights, and below this they are rounding
 
@@ -111,7 +112,7 @@ def _safe_floor(
     values = block[np.triu_indices(count, 1)]
     estimate = values.mean() + thr * values.std()
     expected = np.mean(values > max(estimate, LEAST_WEIGHT)) * n_rows * (n_rows - 1) / 2
-    _check_fits(min(expected, n_rows * (neighbors or n_rows)), thr)
+    _check_fits(min(expected, 3 * n_rows * (neighbors or n_rows)), n_rows, thr)
     return estimate - 3 * (1 + abs(thr) / 2) * _sampling_error(block)
 
 
@@ -122,9 +123,10 @@ def _sampling_error(block: np.ndarray) -> float:
     return float(2 * by_row / np.sqrt(len(block)) + block.std() / len(block))
 
 
-def _check_fits(n_links: float, thr: float) -> None:
+def _check_fits(n_links: float, n_rows: int, thr: float) -> None:
+    n_searched = min(n_links, n_rows * SAMPLED_PER_NODE)
     require_memory(
-        n_links * BYTES_PER_LINK,
+        n_links * _BYTES_PER_LINK + n_searched * _BYTES_PER_SEARCHED_LINK,
         f"The {n_links:,.0f} or so links that thr={thr:g} gives",
         "Keep each snapshot's strongest links with neighbors=100 or so, or raise thr.",
     )
@@ -140,7 +142,9 @@ def _gather(
     progress: bool | None,
 ) -> Graph:
     n_rows = matrix.shape[0]
-    per_row = (*terms, np.arange(n_rows), exclusion.day, exclusion.member)
+    # As the rows' strongest links come in, later blocks can pass over ever more of theirs.
+    lightest = np.zeros(n_rows)
+    per_row = (*terms, np.arange(n_rows), exclusion.day, exclusion.member, lightest)
     function = functools.partial(
         _block_links, floor=max(floor, LEAST_WEIGHT), window=exclusion.window, neighbors=neighbors
     )
@@ -149,8 +153,8 @@ def _gather(
         for _, _, (links, summary) in matrix.pairs(function, per_row, np.float64):
             pieces.append(links)
             moments.append(summary)
-            if neighbors and sum(map(len, pieces)) > 4 * n_rows * neighbors:
-                pieces = [strongest(above(pieces, floor), neighbors)]
+            if neighbors and sum(map(len, pieces)) > 3 * n_rows * neighbors:
+                pieces = [strongest(above(pieces, floor), neighbors, lightest)]
             bar.update(int(summary[0]))
     counts, means, squares, highest = np.transpose(moments)
     mean = counts @ means / counts.sum()
@@ -187,12 +191,12 @@ def _block_links(
     neighbors: int | None,
 ) -> tuple[np.ndarray, tuple[float, ...]]:
     """A block's links above ``floor``; and its pairs' count, mean, squared deviations and top."""
-    block = np.require(products, requirements="CW")
+    block = np.require(products, requirements=["C", "W"])
     _to_similarities(block, first, second)
     count, mean, squares = _moments(block, is_diagonal)
     links = np.empty(np.count_nonzero(block > floor), LINK)
-    stamps = [np.column_stack(side[3:]).astype(np.float64) for side in (first, second)]
-    n_links, highest = _collect(block, is_diagonal, *stamps, floor, window, links)
+    down, across = (np.column_stack(side[3:]) for side in (first, second))
+    n_links, highest = _collect(block, is_diagonal, down, across, floor, window, links)
     return strongest(links[:n_links], neighbors), (count, mean, squares, highest)
 
 
@@ -206,7 +210,7 @@ def _collect(
     window: float,
     links: np.ndarray,
 ) -> tuple[int, float]:
-    """``first`` and ``second`` hold the row number, day and member of each side's rows."""
+    """``first`` and ``second`` hold each row's number, day, member and lightest link."""
     count, highest = 0, -np.inf
     for i in range(block.shape[0]):
         for j in range(i + 1 if is_diagonal else 0, block.shape[1]):
@@ -216,7 +220,7 @@ def _collect(
             if first[i, 2] == second[j, 2] and abs(first[i, 1] - second[j, 1]) <= window:
                 continue
             highest = max(highest, value)
-            if value > floor:
+            if value > floor and value >= min(first[i, 3], second[j, 3]):
                 links[count].first, links[count].second = first[i, 0], second[j, 0]
                 links[count].weight = value
                 count += 1

@@ -31,7 +31,7 @@ def distances(centres: np.ndarray) -> Operation:
 def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Squared distances shaped (point, centre), from differences: nothing cancels."""
     out = np.empty((len(centres), len(points)), centres.dtype)
-    _fill_distances(points, np.require(centres, requirements="CW"), out)
+    _fill_distances(points, np.require(centres, requirements=["C", "W"]), out)
     return out.T
 
 
@@ -128,7 +128,8 @@ def _sweep(
             if best < stay * (1 - LEAST_GAIN):
                 labels[i] = target
                 moves += 1
-                for c, sign in ((np.int64(own), -1.0), (np.int64(target), 1.0)):
+                for sign in (-1.0, 1.0):
+                    c = own if sign < 0 else target
                     counts[c] += sign
                     joining[c] = counts[c] / (counts[c] + 1)
                     share = 1 / counts[c]

@@ -69,7 +69,7 @@ class KMeans:
             if best is not None and before + 2 * gain < top + 2e-5 * (self.norms.sum() - top):
                 break
             margins = _margins(squared_distances(self.scores, sketch.centres), sketch)
-            clustering = _converge(self.matrix, self.norms, partition, margins, max_iter, progress)
+            clustering = _converge(self.matrix, self.norms, partition, margins, max_iter)
             gain = max(gain, partition.explained - before)
             if partition.explained > top:
                 best, top = clustering, partition.explained
@@ -177,42 +177,36 @@ def _converge(
     partition: Partition,
     margins: np.ndarray,
     max_iter: int,
-    progress: bool | None,
 ) -> Clustering:
     """Descend among the rows near a boundary, check all rows in one pass, and repeat."""
     labels, sums, counts = partition
     n_rows, n_columns = matrix.shape
     capacity = rows_within_budget(matrix, max(16, n_rows // 12, _SMALL_BYTES // (4 * n_columns)))
-    with progress_bar("k-means passes", None, progress) as bar:
-        for iteration in range(max_iter + 1):
+    for iteration in range(max_iter + 1):
+        active = _smallest(margins, capacity)
+        # Out of memory, the rows that were doubtful last time ride along on this pass.
+        extra = [] if matrix.in_memory else [ops.take(active, n_rows)]
+        squared, *taken = matrix.run(distances(partition.centres), *extra)
+        own = squared[np.arange(n_rows), labels].astype(np.float64)
+        all_nearest = bool((own <= squared.min(axis=1)).all())
+        nearest = squared.argmin(axis=1).astype(np.int32) if not all_nearest else labels
+        margins = _margins(squared, partition)
+        movers = np.flatnonzero(margins < 0)
+        if not movers.size or (taken and iteration and all_nearest) or iteration == max_iter:
+            break
+        if np.count_nonzero(nearest != labels) > capacity and _sizes(nearest, len(counts)).all():
+            labels[:], counts[:] = nearest, _sizes(nearest, len(counts))
+            sums[:] = matrix.run(ops.group_sums(labels, len(counts)))[0]
+            margins = np.abs(margins)
+            continue
+        if isinstance(matrix, Dense):
             active = _smallest(margins, capacity)
-            # Out of memory, the rows that were doubtful last time ride along on this pass.
-            extra = [] if matrix.in_memory else [ops.take(active, n_rows)]
-            squared, *taken = matrix.run(distances(partition.centres), *extra)
-            own = squared[np.arange(n_rows), labels].astype(np.float64)
-            all_nearest = bool((own <= squared.min(axis=1)).all())
-            nearest = squared.argmin(axis=1).astype(np.int32) if not all_nearest else labels
-            margins = _margins(squared, partition)
-            bar.update()
-            movers = np.flatnonzero(margins < 0)
-            if not movers.size or (taken and iteration and all_nearest) or iteration == max_iter:
-                break
-            if (
-                np.count_nonzero(nearest != labels) > capacity
-                and _sizes(nearest, len(counts)).all()
-            ):
-                labels[:], counts[:] = nearest, _sizes(nearest, len(counts))
-                sums[:] = matrix.run(ops.group_sums(labels, len(counts)))[0]
-                margins = np.abs(margins)
-                continue
-            if isinstance(matrix, Dense):
-                active = _smallest(margins, capacity)
-                taken = [matrix.values if capacity == n_rows else matrix.values[active]]
-            moved = labels[active]
-            sweeps = descend(taken[0], moved, sums, counts, max_iter)
-            labels[active] = moved
-            if sweeps == 0 and np.isin(movers, active).all():  # they were ties, to rounding
-                break
+            taken = [matrix.values if capacity == n_rows else matrix.values[active]]
+        moved = labels[active]
+        sweeps = descend(taken[0], moved, sums, counts, max_iter)
+        labels[active] = moved
+        if sweeps == 0 and np.isin(movers, active).all():  # they were ties, to rounding
+            break
     spread = (norms[:, None] - squared).std(axis=0) / 2
     return Clustering(labels, own, spread, all_nearest or iteration < max_iter)
 

@@ -110,7 +110,7 @@ def _steps(
             stop = min(start + _PANEL, width)
             for unit in range(n_units):
                 for j in range(start + unit * share, min(start + (unit + 1) * share, stop), _LINE):
-                    _prefetch(points, later, j)
+                    _prefetch(points, later, j)  # type: ignore[call-arg]
                 rate, summed = pull[grid[winner, unit]], weights.dtype.type(0)
                 if rate > 0:
                     for cell in range(np.uint64(start), np.uint64(stop)):

@@ -9,6 +9,7 @@ import numpy as np
 from xr_regimes.numerics.compiled import kernel
 
 LINK = np.dtype([("first", np.int32), ("second", np.int32), ("weight", np.float64)])
+SAMPLED_PER_NODE = 100
 
 
 class Adjacency(NamedTuple):
@@ -48,12 +49,17 @@ def _copy_chosen(links: np.ndarray, is_chosen: np.ndarray, out: np.ndarray) -> i
     return count
 
 
-def strongest(links: np.ndarray, neighbors: int | None) -> np.ndarray:
-    """The links that are among the ``neighbors`` heaviest of either end, ties included."""
+def strongest(
+    links: np.ndarray, neighbors: int | None, lightest: np.ndarray | None = None
+) -> np.ndarray:
+    """The links that are among the ``neighbors`` heaviest of either end, ties included.
+
+    ``lightest`` receives the least weight that each node with enough links still keeps.
+    """
     if neighbors is None or not links.size:
         return links
     graph = adjacency(links, int(links["second"].max()) + 1)
-    lightest = np.zeros(graph.starts.size - 1)
+    lightest = np.zeros(graph.starts.size - 1) if lightest is None else lightest
     for node in np.flatnonzero(np.diff(graph.starts) > neighbors):
         weights = graph.weights[graph.starts[node] : graph.starts[node + 1]]
         lightest[node] = np.partition(weights, -neighbors)[-neighbors]
@@ -85,10 +91,10 @@ def _list_by_node(
             starts[node + 1] += 1
 
 
-def sampled(links: np.ndarray, degrees: np.ndarray, enough: int, seed: int) -> np.ndarray:
-    """A sparser graph with the same expected weights, and ``enough`` links of each node."""
+def sampled(links: np.ndarray, degrees: np.ndarray, seed: int) -> np.ndarray:
+    """A sparser graph with the same expected weights, and ``SAMPLED_PER_NODE`` links per node."""
     is_drawn = np.empty(links.size, bool)
-    chance = np.minimum(enough / np.maximum(degrees, 1), 1)
+    chance = np.minimum(SAMPLED_PER_NODE / np.maximum(degrees, 1), 1)
     _draw(links, chance, np.uint64(seed), is_drawn)
     sample = chosen(links, is_drawn)
     sample["weight"] /= np.maximum(chance[sample["first"]], chance[sample["second"]])

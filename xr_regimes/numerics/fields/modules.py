@@ -9,7 +9,6 @@ from xr_regimes.numerics.fields.links import Adjacency, adjacency, sampled
 from xr_regimes.numerics.fields.map_equation import polish
 from xr_regimes.numerics.fields.overlap import by_falling_size
 
-_LINKS_SEARCHED_PER_NODE = 100
 _LINKS_PER_TRIAL = 300_000  # searches are repeated within this budget, until two agree
 _MOST_SEARCHES = 8
 _AGREEMENT = 2e-4
@@ -38,7 +37,7 @@ def _trial(
     degrees, found = np.diff(graph.starts), []
     for count in range(1, _MOST_SEARCHES + 1):
         seed = int(rng.integers(1, 2**31))  # Infomap's start at 1, and neighbours share trials
-        sample = sampled(links, degrees, _LINKS_SEARCHED_PER_NODE, seed)
+        sample = sampled(links, degrees, seed)
         is_quick = count <= 2 and sample.size > 30 * degrees.size
         modules = _search(sample, degrees.size, seed, is_quick)
         found.append((polish(graph, modules), modules))
@@ -55,7 +54,7 @@ def _search(links: np.ndarray, n_nodes: int, seed: int, is_quick: bool) -> np.nd
     network = infomap.Network()
     network.add_links(np.column_stack([links[key][order] for key in ("first", "second", "weight")]))
     # In a dense graph, later rounds of Infomap's tuning seldom find what polishing does not.
-    options = {"tune_iteration_limit": 1} if is_quick else {}
+    options: dict = {"tune_iteration_limit": 1} if is_quick else {}
     repeats = min(max(_LINKS_PER_SEARCH // max(links.size, 1), 1), 10)
     found = infomap.run(network, two_level=True, seed=seed, num_trials=repeats, **options).modules()
     modules = np.zeros(n_nodes, np.int64)

@@ -96,7 +96,7 @@ def _block_totals(
     products: np.ndarray, is_diagonal: bool, first: list[np.ndarray], second: list[np.ndarray]
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For the rows on each side of a block, their summed distances to the other side's groups."""
-    distances = np.require(products, requirements="CW")
+    distances = np.require(products, requirements=["C", "W"])
     _to_distances(distances, np.array(first[0]), np.array(second[0]))
     if is_diagonal:
         np.fill_diagonal(distances, 0)

@@ -14,6 +14,7 @@ from dask import delayed
 
 from xr_regimes.numerics.fields.matrix import Operation, as_tile, dot_products, merged
 from xr_regimes.numerics.fields.standardize import Columns, standardize_tile
+from xr_regimes.numerics.progress import note_pass
 from xr_regimes.numerics.threads import spans
 
 _TILE_BYTES = 2**25
@@ -44,10 +45,9 @@ class Tiled:
         for index, operation in enumerate(operations):
             pieces = [tasks[index] for tasks in by_strip]
             plans.append(self._merge_across(pieces, operation) if operation.across else pieces)
-        return [
-            self._assemble(result, operation)
-            for result, operation in zip(_compute(plans), operations, strict=True)
-        ]
+        results = _compute(plans)
+        note_pass()
+        return list(map(self._assemble, results, operations))
 
     def transformed(self, operation: Operation) -> Tiled:
         strips = []
@@ -144,7 +144,7 @@ def lazy_row_sums(array: Any, n_sample_axes: int, operation: Operation, width: i
 def _on_block(
     block: np.ndarray,
     function: Callable[..., np.ndarray],
-    per_cell: list[np.ndarray],
+    per_cell: list[Any],
     n_sample_axes: int,
     block_info: Any = None,
 ) -> np.ndarray:
