@@ -59,12 +59,12 @@ def test_a_track_round_the_world_draws_no_line_back():
 def test_long_records_are_thinned_but_keep_every_track_whole(groups, monkeypatch):
     whole = groups.drifters.plot.tracks().axes[0].collections[0].get_segments()
     monkeypatch.setattr(drifter_maps, "_MOST_TRACK_POINTS", 500)
-    monkeypatch.setattr(drifter_maps, "_MOST_MEMBERS", 500)
+    monkeypatch.setattr(drifter_maps, "_MOST_MEMBERS", 20)
     thin = groups.drifters.plot.tracks().axes[0].collections[0].get_segments()
     assert sum(map(len, thin)) < 600
     np.testing.assert_allclose([s[[0, -1]] for s in thin], [s[[0, -1]] for s in whole])
     (ax,) = groups.drifters.plot().axes
-    assert sum(len(line.get_xdata()) for line in ax.lines[:-1]) == 500
+    assert sum(len(line.get_xdata()) for line in ax.lines[:-1]) == 20
     assert ax.get_title() == "4,800 observations in 30 clusters"
 
 

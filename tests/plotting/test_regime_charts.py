@@ -112,6 +112,12 @@ def test_jaccard_cells_carry_their_numbers():
         assert ax.images[0].get_clim() == (0, 1) and len(written) == 6
 
 
+def test_selecting_one_regime_keeps_the_kind_of_figure(fit):
+    row = fit.regimes.transitions().sel(regime=1)
+    np.testing.assert_allclose(row.regimes.plot().axes[0].images[0].get_array(), [row.probability])
+    assert legend(fit.sel(regime=1).labels.regimes.plot().axes[0]) == ["0", "1", "2"]
+
+
 def test_stars_mark_small_p_values(fit, ocean):
     agreement = fit.regimes.agreement(ocean.truth, n=99)
     cycle = series(np.tile([0, 0, 1, 2], 40)).regimes.transitions()
@@ -140,6 +146,8 @@ def test_the_sweep_rings_its_knee(anomalies, candidates):
     np.testing.assert_allclose(curve.get_ydata(), sweep.silhouette)
     assert knee.get_ydata()[0] == sweep.silhouette.loc[sweep.knee.item()]
     assert legend(ax)[0] == f"knee: {sweep.knee.item()}"
+    (bare,) = sweep.silhouette.regimes.plot().axes[0].lines
+    np.testing.assert_allclose(bare.get_ydata(), sweep.silhouette)
 
 
 def test_a_rising_curve_shows_no_knee(anomalies):

@@ -183,6 +183,11 @@ def test_keywords_follow_xarray(fit):
     assert not bars(figure) and figure.get_size_inches().tolist() == [5, 2]
 
 
+def test_limits_that_are_not_about_zero_get_no_diverging_colours(fit):
+    assert meshes(fit.regimes.plot(vmin=-1).axes[0])[-1].cmap.name == "balance"
+    assert meshes(fit.regimes.plot(vmin=0).axes[0])[-1].cmap.name == "thermal"
+
+
 def test_given_axes_are_used_or_refused(fit):
     figure, axes = plt.subplots(2, 2)
     assert fit.regimes.plot(ax=axes) is figure and len(plt.get_fignums()) == 1

@@ -28,7 +28,7 @@ def draw_sweep(ax: Axes, sweep: xr.Dataset) -> None:
     falls = (np.diff(scores[np.isfinite(scores)]) < 0).any()
     marks = {"knee": ("o", _ACCENT, 13), "best": ("s", PALETTE[0], 8)}
     for name, (marker, color, size) in marks.items():
-        chosen = candidates == sweep[name].values
+        chosen = candidates == sweep[name].values if name in sweep else np.zeros(x.size, bool)
         if chosen.any() and (falls or name == "best"):
             label = f"{name.replace('best', 'highest')}: {plain(sweep[name].values)}"
             (ring,) = ax.plot(x[chosen], scores[chosen], marker, color=color, label=label)

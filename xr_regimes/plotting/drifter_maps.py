@@ -77,16 +77,15 @@ def draw_tracks(obs: Observations, options: MapOptions) -> Axes:
 def draw_groups(groups: xr.Dataset, options: MapOptions) -> Axes:
     """The members of each group in a colour unlike its neighbours', and its centre."""
     rows = np.flatnonzero(np.isin(groups["labels"].values, groups["cluster"].values))
-    total = rows.size
+    total, names = rows.size, np.unique(groups["labels"].values[rows])
     if total > _MOST_MEMBERS:
         rows = np.random.default_rng(0).choice(rows, _MOST_MEMBERS, replace=False)
     lon, lat, labels = (groups[name].values[rows] for name in ("lon", "lat", "labels"))
     chart = _chart(lon, lat, options)
     ax = _map_axes(chart, options)
-    names, place = np.unique(labels, return_inverse=True)
     at = pd.Index(np.atleast_1d(groups["cluster"])).get_indexer(names)
     centres = [np.atleast_1d(groups[name])[at] for name in ("center_lon", "center_lat")]
-    hues, (x, y) = _unlike_neighbours(*centres)[place], chart.xy(lon, lat)
+    hues, (x, y) = _unlike_neighbours(*centres)[names.searchsorted(labels)], chart.xy(lon, lat)
     size = np.clip(450 / np.sqrt(rows.size), 1, 4)
     style = {"markersize": size, "markeredgewidth": 0, "rasterized": True} | options.style
     for hue in np.unique(hues):
@@ -138,7 +137,7 @@ def draw_mean_flow(flow: xr.Dataset, ellipses: bool, options: MapOptions) -> Axe
         spread = Gauge.fitting(shapes[0], 0.3 * spacing)
         draw_ellipses(ax, chart, places, shapes, spread)
         key.insert(1, spread.circle(units, ax.get_data_ratio() * chart.aspect))
-    draw_key(ax, key, "" if is_sure.all() else "grey arrows are within 2 standard errors of zero")
+    draw_key(ax, key, "" if is_sure.all() else "grey arrows are not 2 standard errors from zero")
     return ax
 
 

@@ -16,6 +16,7 @@ from xr_regimes.plotting.options import MapOptions
 from xr_regimes.plotting.panels import Size, figure_of, one_panel
 from xr_regimes.plotting.text import units_text
 
+_MOST_ELLIPSES = 1000
 _COMPONENTS = {"kxx": ("zonal", PALETTE[0], "-"), "kyy": ("meridional", PALETTE[5], "--")}
 
 
@@ -50,13 +51,14 @@ class DrifterPlots:
         self._need("clusters", "cluster() or bin()", "labels", "center_lon")
         return figure_of(drifter_maps.draw_groups(self._obj, MapOptions.of(keywords)))
 
-    def mean_flow(self, *, ellipses: bool = True, **keywords: Any) -> Figure:
+    def mean_flow(self, *, ellipses: bool | None = None, **keywords: Any) -> Figure:
         """Arrows of the mean flow, with a key; for a gridded flow, over its speed.
 
         Parameters
         ----------
         ellipses
-            Draw each group's variance ellipse, on a scale of its own.
+            Draw each group's variance ellipse, on a scale of its own. By default, for up to 1,000
+            groups.
         **keywords
             ``scale`` is the speed, in m/s, of an arrow as long as the map is wide. Give it to
             compare panels.
@@ -64,6 +66,7 @@ class DrifterPlots:
         flow, options = self._per_group("mean_flow"), MapOptions.of(keywords)
         self._need("mean_flow", "mean_flow()", "u", "v")
         if "cluster" in flow.dims:
+            ellipses = flow.sizes["cluster"] <= _MOST_ELLIPSES if ellipses is None else ellipses
             return figure_of(drifter_maps.draw_mean_flow(flow, ellipses, options))
         speed = flow["u"].copy(data=np.hypot(flow["u"].values, flow["v"].values))
         speed.attrs["long_name"] = "speed of the mean flow"
@@ -102,7 +105,8 @@ class DrifterPlots:
         result, ax = self._per_group("lag"), one_panel(ax, figsize)
         lag, count = result["lag"].values, result.sizes["cluster"]
         for name, (label, color, dashes) in _COMPONENTS.items():
-            low, middle, high = result[name].to_pandas().quantile([0.25, 0.5, 0.75]).to_numpy()
+            curves = result[name].transpose("cluster", "lag").to_pandas()
+            low, middle, high = curves.quantile([0.25, 0.5, 0.75]).to_numpy()
             ax.plot(lag, middle, dashes, color=color, label=label)
             ax.fill_between(lag, low, high, color=color, alpha=0.15, linewidth=0)
         if "plateau_start_days" in result.attrs:
@@ -115,7 +119,7 @@ class DrifterPlots:
         ax.set_title(
             f"Median and quartiles of {count:,} groups" if count > 1 else one, size="medium"
         )
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(fontsize="small", framealpha=1)
         return figure_of(ax)
 
     def ztest(self, **keywords: Any) -> Figure:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from xr_regimes.checks import warn
 from xr_regimes.metadata import attribute
+from xr_regimes.plotting.shares import with_dims
 from xr_regimes.plotting.surfaces import drawn_dims, positions
 from xr_regimes.plotting.text import axis_label, name_text, value_text
 from xr_regimes.vectors import vector_pairs
@@ -49,7 +50,7 @@ def fields_of(obj: xr.Dataset | xr.DataArray, kind: str) -> Fields:
     array = obj[kind] if isinstance(obj, xr.Dataset) else obj
     if "field" not in array.coords:
         return {kind: array}
-    array = array if "field" in array.dims else array.expand_dims("field")
+    array = with_dims(array, "field")
     fields = {}
     for name in array["field"].values:
         part = array.sel(field=name)
@@ -116,7 +117,7 @@ def _speed(u: Layer, v: Layer) -> Layer:
 
 def _first_level(field: xr.DataArray) -> xr.DataArray:
     """The field at the first of any levels, which the attr ``level`` then names."""
-    field = field if "regime" in field.dims else field.expand_dims("regime")
+    field = with_dims(field, "regime")
     others = [dim for dim in field.dims if dim not in ("regime", *drawn_dims(field))]
     level = ", ".join(value_text(field[dim][0]) for dim in others)
     return field.isel(dict.fromkeys(others, 0)).compute().assign_attrs(level=level)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from xr_regimes.plotting.colors import lightness, regime_color
 from xr_regimes.plotting.options import MapOptions
 from xr_regimes.plotting.panels import figure_of, one_panel, regime_ticks
-from xr_regimes.plotting.shares import largest
+from xr_regimes.plotting.shares import largest, with_dims
 from xr_regimes.plotting.text import axis_label
 
 _AXIS_NAMES = {"regime": "Regime", "other_regime": "Other regime", "next_regime": "Next regime"}
@@ -30,8 +30,8 @@ def draw_matrix(
     notes: tuple[str, ...] = (),
 ) -> Figure:
     """Cells with their numbers. Of very many regimes, those with the greatest ``weight``."""
-    matrix = matrix.transpose("regime", ...)
-    totals, kept = dict(matrix.sizes), _kept(matrix if weight is None else weight)
+    matrix = _square(matrix)
+    totals, kept = dict(matrix.sizes), _kept(matrix if weight is None else _square(weight))
     matrix = matrix.isel(kept)
     rows, columns = matrix.shape
     cell = min(0.6, 5.4 / max(rows, columns))
@@ -44,7 +44,7 @@ def draw_matrix(
     ax.imshow(matrix.values, cmap=scale.cmap, norm=scale.norm, aspect="auto", **options.style)
     starred = np.zeros(matrix.shape, bool)
     if p_value is not None:
-        starred = p_value.isel(kept).transpose(*matrix.dims).values <= _LEVEL
+        starred = _square(p_value).isel(kept).values <= _LEVEL
         notes += (f"* p ≤ {_LEVEL}",)
     _write_numbers(ax, matrix.values, starred, scale, "small" if cell > 0.45 else "xx-small")
     for axis, dim in zip((ax.yaxis, ax.xaxis), matrix.dims, strict=True):
@@ -54,6 +54,10 @@ def draw_matrix(
     ax.set_title(", ".join(notes), size="small")
     options.colorbar([ax], scale, _FRACTIONS.get(matrix.name) or axis_label(matrix))
     return figure_of(ax)
+
+
+def _square(array: xr.DataArray) -> xr.DataArray:
+    return with_dims(array, *_AXIS_NAMES).transpose("regime", ...)
 
 
 def _kept(weight: xr.DataArray) -> dict[Any, np.ndarray]:

@@ -49,7 +49,7 @@ def choose_panels(
     """All the regimes, a SOM's in their grid; or the largest, if there are too many."""
     numbers = regimes.values
     known = {} if shares is None else dict(zip(numbers.tolist(), shares.values, strict=True))
-    if most is None and {"row", "col"} <= set(regimes.coords) and numbers.size <= MOST_PANELS:
+    if most is None and {"row", "col"} <= set(regimes.coords) and 1 < numbers.size <= MOST_PANELS:
         places = np.column_stack([regimes["row"], regimes["col"]]).astype(float)
         is_unit = (places >= 0).all(axis=1)  # matching can leave numbers without a unit
         places = places[is_unit]

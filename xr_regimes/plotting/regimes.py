@@ -17,9 +17,10 @@ from xr_regimes.plotting.matrices import draw_matrix
 from xr_regimes.plotting.options import MapOptions
 from xr_regimes.plotting.panels import Size, figure_of, one_panel
 from xr_regimes.plotting.regime_maps import choose_panels, draw_maps
-from xr_regimes.plotting.shares import frequencies
+from xr_regimes.plotting.shares import frequencies, with_dims
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.labels import labels_of
+from xr_regimes.regimes.variables import as_dataset
 
 Names = str | Iterable[str] | None
 
@@ -34,6 +35,11 @@ _FIGURE_BY_VARIABLE = {
     "censored": "spells",
     "probability": "matrix",
     "jaccard": "matrix",
+}
+_FIGURE_BY_NAME: dict[Any, str] = {
+    "labels": "timeline",
+    "index": "indices",
+    "silhouette": "silhouette",
 }
 _PERIODS = {"month", "season", "year"}
 
@@ -146,7 +152,8 @@ class RegimePlots:
 
     def sweep(self, *, ax: Axes | None = None, figsize: Size | None = None) -> Figure:
         """The silhouette curve of a sweep, with its knee and its highest point."""
-        return _in_one_panel(diagnostics.draw_sweep, ax, figsize, self._of("sweep", "sweep"))
+        sweep = as_dataset(self._of("sweep", "sweep"))
+        return _in_one_panel(diagnostics.draw_sweep, ax, figsize, sweep)
 
     def noise_test(self, *, ax: Axes | None = None, figsize: Size | None = None) -> Figure:
         """The data's statistic against the histogram of the surrogates'."""
@@ -183,7 +190,7 @@ class RegimePlots:
         marks = _keyed_like(fields, fields_of(whole, "significant"))
         layers = layers_of(fields, var, marks)
         shares = frequencies(whole) if {"labels", "frequency"} <= set(whole.data_vars) else None
-        regimes = obj["regime"] if obj["regime"].ndim else _lone_regime(obj)
+        regimes = with_dims(next(iter(fields.values())), "regime")["regime"]
         panels = choose_panels(regimes, shares, most, settings.get("topology") == "hexagonal")
         if marks and "alpha" in settings:
             panels = replace(panels, note=_composite_note(panels.note, settings, marks))
@@ -196,10 +203,6 @@ def _composite_note(note: str, settings: dict, marks: Fields) -> str:
     found = "Marks:" if any(mark.any() for mark in marks.values()) else "Nothing is"
     marked = f"{found} significant at a false discovery rate of {100 * settings['alpha']:g}%"
     return ". ".join(part for part in (note, when * bool(lag), marked) if part)
-
-
-def _lone_regime(obj: Labelled) -> xr.DataArray:
-    return obj["regime"].reset_coords(drop=True).expand_dims("regime")
 
 
 def _keyed_like(fields: Fields, others: Fields) -> Fields:
@@ -228,15 +231,15 @@ def _natural_figure(obj: Labelled) -> str:
         figures = [figure for name, figure in _FIGURE_BY_VARIABLE.items() if name in held]
         if figures:
             return figures[0]
-    elif obj.ndim == 2 and "regime" in obj.dims and {"other_regime", "next_regime"} & set(obj.dims):
+    elif obj.name == "silhouette" and {"k", "grid", "thr"} & {*obj.dims}:
+        return "sweep"
+    elif obj.name in _FIGURE_BY_NAME:
+        return _FIGURE_BY_NAME[obj.name]
+    elif {"other_regime", "next_regime"} & {*obj.coords}:
         return "matrix"
     elif "regime" in obj.coords:
-        if obj.name == "frequency" and _PERIODS & set(obj.dims):
-            return "occurrence"
-        return "indices" if obj.name == "index" else "centroids"
-    elif obj.name == "silhouette":
-        return "silhouette"
-    elif obj.name == "labels" or obj.dtype.kind in "iu":
+        return "occurrence" if obj.name == "frequency" and _PERIODS & {*obj.dims} else "centroids"
+    elif obj.dtype.kind in "iu":
         return "timeline"
     raise ValueError(
         "regimes.plot draws results, and this is none. Fit first, as in "

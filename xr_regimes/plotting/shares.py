@@ -14,6 +14,11 @@ MOST_WHOLE = 30
 LARGEST = 10
 
 
+def with_dims(array: xr.DataArray, *dims: str) -> xr.DataArray:
+    """The array with those of these dimensions put back that selecting one value has dropped."""
+    return array.expand_dims([dim for dim in dims if dim in array.coords and dim not in array.dims])
+
+
 def frequencies(result: xr.Dataset) -> xr.DataArray:
     """Each regime's share of the snapshots, recounted if the record has been cut since the fit."""
     labels, numbers = labels_of(result), np.atleast_1d(result["regime"].values)

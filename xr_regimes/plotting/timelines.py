@@ -23,7 +23,7 @@ from xr_regimes.plotting.panels import (
     side_legend,
     stacked_panels,
 )
-from xr_regimes.plotting.shares import LARGEST, largest, swatches
+from xr_regimes.plotting.shares import LARGEST, largest, swatches, with_dims
 from xr_regimes.plotting.text import axis_label, name_text, plain
 from xr_regimes.regimes.axes import (
     as_numbers,
@@ -193,7 +193,7 @@ def _fill(ax: Axes, boxes: _Boxes, labels: np.ndarray, k: int) -> None:
 
 def draw_indices(index: xr.DataArray, ax: Any, figsize: Size | None) -> Figure:
     """A panel for each regime's index, with a line for each member."""
-    index = index if "regime" in index.dims else index.expand_dims("regime")
+    index = with_dims(index, "regime")
     total, index = index.sizes["regime"], index.isel(regime=slice(LARGEST))
     index, time = _in_time_order(index, [dim for dim in index.dims if dim != "regime"])
     count = index.sizes["regime"]
@@ -215,8 +215,7 @@ def draw_indices(index: xr.DataArray, ax: Any, figsize: Size | None) -> Figure:
 
 def draw_occurrence(frequency: xr.DataArray, ax: Axes | None, figsize: Size | None) -> Figure:
     """Stacked bars of the regimes' shares of each month, season or year."""
-    frequency = frequency if "regime" in frequency.dims else frequency.expand_dims("regime")
-    shares = frequency.transpose("regime", ...).fillna(0)
+    shares = with_dims(frequency, "regime").transpose("regime", ...).fillna(0)
     if "month" in shares.dims:
         months = shares["month"].values - 1
         shares = shares.isel(month=np.argsort((months - _first_month(months)) % 12))
