@@ -6,6 +6,7 @@ import re
 import socket
 
 import dask
+import distributed  # noqa: F401  (adds its defaults now, so that restoring the settings keeps them)
 import matplotlib.pyplot as plt
 import pooch
 import pytest
