@@ -12,8 +12,8 @@ from scipy.interpolate import griddata
 from scipy.spatial import KDTree
 from sklearn.cluster import KMeans
 
-from tests.benchmarks.harness import heading, report, timed
-from tests.drifters.samples import kilometres
+from tests.benchmarks.harness import heading, real_file, report, timed
+from tests.drifters.samples import kilometres, nordic_seas
 from xr_regimes import synthetic
 from xr_regimes.numerics.sphere import EARTH_RADIUS_KM, unit_vectors
 
@@ -138,6 +138,12 @@ def compare(n):
         line("to_grid(0.05)", lambda: flow.drifters.to_grid(0.05), script, against)
 
 
+def nordic_maps(tracks):
+    groups = tracks.drifters.observations(drogued=True).drifters.cluster(125, every="1D")
+    results = groups.drifters.mean_flow(), groups.drifters.diffusivity()
+    return [result.drifters.to_grid(0.25) for result in results]
+
+
 def first_calls():
     with tempfile.TemporaryDirectory() as cache:
         for title in ("First calls after installing", "First calls in a later process"):
@@ -151,5 +157,10 @@ def first_calls():
 def run(toy):
     for n in [2_000] if toy else [1_000, 10_000, 100_000, 1_000_000, 10_000_000]:
         compare(n)
-    if not toy:
-        first_calls()
+    if toy:
+        return
+    if folder := real_file("drifters/gdp_arctic_6h"):
+        heading("The Nordic Seas")
+        tracks = nordic_seas(folder)
+        report("from the table to both maps", timed(lambda: nordic_maps(tracks))[0])
+    first_calls()

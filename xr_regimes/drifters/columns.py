@@ -38,9 +38,7 @@ def _screened(values: np.ndarray) -> np.ndarray:
     """Floats with NaN for infinities and for the fill values that files fail to declare."""
     if _farthest(values) > _HUGE:
         values = np.where(np.abs(values) > np.float64(_HUGE), np.nan, values)
-    screened, fills = without_fills(values)
-    # 1000 is all but equal to the fill 999.9999, and is also the depth at which floats park.
-    return np.where(np.abs(values) == 1000, values, screened) if fills else values
+    return without_fills(values)[0]
 
 
 def _farthest(values: np.ndarray) -> float:
