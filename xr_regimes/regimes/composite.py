@@ -24,8 +24,8 @@ from xr_regimes.regimes.labels import (
     regime_coords,
     with_sample_names,
 )
+from xr_regimes.regimes.layout import combined
 from xr_regimes.regimes.measurements import measurements
-from xr_regimes.regimes.result import field_coords
 from xr_regimes.regimes.storage import load_limit, raw_matrices, space_dims
 from xr_regimes.regimes.variables import as_dataset, portable_attrs, portable_coords
 
@@ -55,7 +55,7 @@ def composite(obj: Labelled, data: Labelled, lag: int, alpha: float) -> xr.Datas
         means, p_value = _contrasts(name, matrix, series, order, count)
         maps[name] = _as_maps(fields[name], dims, means, p_value)
     _mark_significant(list(maps.values()), alpha)
-    result = _combined(maps).assign_coords(regime_coords(regime=count))
+    result = combined(maps, "composite").assign_coords(regime_coords(regime=count))
     return result.assign_attrs(provenance("composite", var=list(maps), lag=lag, alpha=alpha))
 
 
@@ -129,24 +129,3 @@ def _mark_significant(maps: list[xr.Dataset], alpha: float) -> None:
     for one in maps:
         passed = one["p_value"].values <= largest
         one["significant"] = one["p_value"].dims, passed, {"long_name": _LONG_NAMES["significant"]}
-
-
-def _combined(maps: dict[Hashable, xr.Dataset]) -> xr.Dataset:
-    """Laid out like centroids: along ``field`` on one grid, and otherwise under each one's name."""
-    first, *others = maps.values()
-    if not others:
-        return first
-    if any(set(other.dims) != set(first.dims) for other in others):
-        named = [one.rename({kind: f"{name}_{kind}" for kind in one}) for name, one in maps.items()]
-        return xr.merge(named, compat="override", join="exact")
-    stacked = xr.concat(
-        [first, *others],
-        "field",
-        data_vars="all",
-        coords="minimal",
-        compat="override",
-        join="exact",
-        combine_attrs="drop_conflicts",
-    )
-    coords = field_coords([one["composite"].rename(name) for name, one in maps.items()])
-    return stacked.assign_coords(coords).transpose("regime", "field", ...)

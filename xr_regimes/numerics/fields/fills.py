@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from xr_regimes.numerics.threads import spans, thread_map
+
 _MAGNITUDES = np.array(
     [
         *(999, 999.9, 999.99, 999.999, 999.9999, 9999, 9999.9, 99999, 999999, 32766, 32767, 32768),
@@ -14,6 +16,8 @@ _MAGNITUDES = np.array(
 _SMALL_NEGATIVES = np.array([-99, -99.9, -99.99])
 _KNOWN = np.concatenate([_MAGNITUDES, -_MAGNITUDES, _SMALL_NEGATIVES])
 _TOLERANCE = 6e-8  # float32 rounding, and no more: 1000 is not 999.9999
+_BLOCK_VALUES = 2**17
+_TASK_VALUES = 2**22
 
 
 def without_fills(values: np.ndarray) -> tuple[np.ndarray, list[float]]:
@@ -24,7 +28,8 @@ def without_fills(values: np.ndarray) -> tuple[np.ndarray, list[float]]:
     """
     found: list[float] = []
     while values.size:
-        masked = _mask_one(values, np.fmin) or _mask_one(values, np.fmax)
+        least, greatest = _extremes(values)
+        masked = _mask(values, least, np.fmin) or _mask(values, greatest, np.fmax)
         if masked is None:
             break
         values = masked[0]
@@ -32,9 +37,30 @@ def without_fills(values: np.ndarray) -> tuple[np.ndarray, list[float]]:
     return values, found
 
 
-def _mask_one(values: np.ndarray, extreme: np.ufunc) -> tuple[np.ndarray, float] | None:
-    fill = float(extreme.reduce(values, axis=None))
-    if not (np.abs(fill - _KNOWN) <= _TOLERANCE * np.abs(_KNOWN)).any():
+def may_hold_fills(values: np.ndarray) -> bool:
+    """False only if :func:`without_fills` would find nothing."""
+    return bool(values.size) and any(map(_is_known, _extremes(values)))
+
+
+def _is_known(value: float) -> bool:
+    return bool((np.abs(value - _KNOWN) <= _TOLERANCE * np.abs(_KNOWN)).any())
+
+
+def _extremes(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest value, from one trip through memory."""
+
+    def in_blocks(piece: np.ndarray) -> list[np.ndarray]:
+        blocks = [piece[rows] for rows in spans(len(piece), _BLOCK_VALUES // piece[0].size)]
+        return [extreme.reduce(b, axis=None) for b in blocks for extreme in (np.fmin, np.fmax)]
+
+    in_order = np.atleast_1d(values.transpose(np.argsort(np.abs(values.strides))[::-1]))
+    tasks = spans(len(in_order), _TASK_VALUES // in_order[0].size)
+    found = np.concatenate(thread_map(in_blocks, [in_order[rows] for rows in tasks]))
+    return float(np.fmin.reduce(found)), float(np.fmax.reduce(found))
+
+
+def _mask(values: np.ndarray, fill: float, extreme: np.ufunc) -> tuple[np.ndarray, float] | None:
+    if not _is_known(fill):
         return None
     masked = values.astype(np.result_type(values.dtype, np.float32))
     margin = _TOLERANCE * abs(fill)
