@@ -89,6 +89,7 @@ LAYOUTS = {
     "by time, transposed": lambda obs: by_time(obs).transpose(),
     "stacked": lambda obs: by_time(obs).stack(row=["time", "id"]),
     "indexed by time": lambda obs: flat(obs).to_dataframe().set_index("time").to_xarray(),
+    "big-endian": lambda obs: flat(obs).assign(id=("obs", obs.id.values.astype(">i4"))),
     "upper case": upper_case,
     "undecoded": undecoded,
     "0 to 360": lambda obs: flat(obs).assign(lon=("obs", obs.lon.values + 360)),

@@ -50,14 +50,23 @@ def test_the_truth_may_have_any_convention(flow, truth):
     xr.testing.assert_allclose(flow.drifters.ztest(other), flow.drifters.ztest(truth))
 
 
-def test_a_global_truth_closes_the_circle():
-    lon = np.arange(5.0, 360, 10)
-    u = xr.DataArray([np.where(lon == 5, 1.0, 0)] * 2, {"lat": [-5, 5], "lon": lon})
+@pytest.mark.parametrize(
+    ("lon", "u", "at_zero"),
+    [
+        ([45, 135, 225, 315], [1, 0, 0, 0], 0.5),
+        ([0, 180, 360], [1, 0, 1], 1),
+        ([-180, 180], [0, 1], 0.5),
+        ([-100, 150], [0, 1], 0.4),
+        ([5, 15, 345, 355], [1, 0, 0, 0], 0.5),
+    ],
+)
+def test_the_truth_may_be_global_coarse_or_straddle_its_seam(lon, u, at_zero):
+    u = xr.DataArray([u, u], {"lat": [-5, 5], "lon": lon})
     rng = np.random.default_rng(0)
-    flow = scattered(np.zeros(9), np.zeros(9), u=rng.random(9), v=rng.random(9)).drifters.bin(1, 1)
-    flow = flow.drifters.mean_flow()
+    points = scattered(np.zeros(9), np.zeros(9), u=rng.random(9), v=rng.random(9))
+    flow = points.drifters.cluster(9).drifters.mean_flow()
     test = flow.drifters.ztest(xr.Dataset({"u": u, "v": 0 * u}))
-    np.testing.assert_allclose(flow.u - test.z_u * flow.u_error, 0.5)
+    np.testing.assert_allclose(flow.u - test.z_u * flow.u_error, at_zero)
 
 
 def test_groups_outside_the_truth_are_not_counted(flow, truth):

@@ -101,6 +101,7 @@ def read_ids(variable: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
     """Each value's place among the sorted identifiers (-1 if missing), and those identifiers."""
     values = np.asarray(unpacked(variable).values)
     flat = values.reshape(-1)
+    flat = flat if flat.dtype.isnative else flat.astype(flat.dtype.newbyteorder())
     # One look-up serves a whole run of equal values. Objects may refuse to be compared.
     starts = np.arange(flat.size) if flat.dtype == object else np.flatnonzero(changes(flat))
     codes, ids = pd.factorize(flat[starts])

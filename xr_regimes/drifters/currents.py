@@ -72,10 +72,13 @@ def _component(flow: xr.Dataset, name: Hashable, dims: tuple, role: str) -> np.n
 
 
 def _eastwards(lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Increasing longitudes that start after the grid's gap, or close the circle; and columns."""
-    lon, columns = np.unique(lon % 360, return_index=True)
-    gaps = np.diff(lon, append=lon[0] + 360)
-    if gaps.max() <= 1.5 * np.sort(gaps)[-min(2, len(gaps))] and len(lon) > 2:
-        return np.append(lon, lon[0] + 360), np.append(columns, columns[0])
-    first = (gaps.argmax() + 1) % len(lon)
-    return np.append(lon[first:], lon[:first] + 360), np.roll(columns, -first)
+    """Increasing longitudes with no hole, which close the circle if global; and their columns."""
+    ordered = np.unique(lon)
+    gaps, around = np.diff(ordered), ordered[0] + 360 - ordered[-1]
+    if len(gaps) > 1 and gaps.max() > max(3 * np.sort(gaps)[-2], around):
+        # A region that straddles the ends of its convention.
+        return np.unique(lon + 360 * (lon <= ordered[gaps.argmax()]), return_index=True)
+    if len(gaps) > 1 and 0 < around <= 1.5 * gaps.max():
+        ordered, columns = np.unique(lon, return_index=True)
+        return np.append(ordered, ordered[0] + 360), np.append(columns, columns[0])
+    return np.unique(lon, return_index=True)
