@@ -1,6 +1,7 @@
 """Imports, layers, threads, forks, progress and Ctrl-C."""
 
 import multiprocessing
+import runpy
 import signal
 import subprocess
 import sys
@@ -91,3 +92,10 @@ def test_ctrl_c_ends_hours_of_work_and_its_threads(call):
         call()
     timer.join()
     assert not [t for t in set(threading.enumerate()) - before if "ThreadPool" in t.name]
+
+
+def test_the_readmes_command_finds_the_planted_regimes(capsys):
+    runpy.run_module("xr_regimes", run_name="__main__")
+    lines = capsys.readouterr().out.splitlines()[1:]
+    assert [line.split()[0] for line in lines] == METHODS
+    assert all(line.endswith("truth 1.00") for line in lines)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 from tqdm import tqdm
 
 _QUIET_SECONDS = 2.0
 
-_passes: ContextVar[tqdm | None] = ContextVar("passes", default=None)
+_passes: ContextVar[Callable[[], tqdm] | None] = ContextVar("passes", default=None)
 
 
 def progress_bar(description: str, total: int | None, progress: bool | None) -> tqdm:
@@ -27,20 +28,17 @@ def progress_bar(description: str, total: int | None, progress: bool | None) -> 
 @contextlib.contextmanager
 def counting_passes(progress: bool | None) -> Iterator[None]:
     """Within this, each pass over data that stay in storage advances one bar."""
-    with tqdm(
-        desc="Passes over the data",
-        disable=progress is False,
-        delay=1e-9 if progress else _QUIET_SECONDS,  # any delay hides a bar that never advances
-        leave=False,
-    ) as bar:
-        token = _passes.set(bar)
-        try:
-            yield
-        finally:
-            _passes.reset(token)
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache  # made on first use: even a hidden bar pushes the others down a line
+        def bar() -> tqdm:
+            return stack.enter_context(progress_bar("Passes over the data", None, progress))
+
+        stack.callback(_passes.reset, _passes.set(bar))
+        yield
 
 
 def note_pass() -> None:
     """Count one pass, if anyone is counting."""
     if (bar := _passes.get()) is not None:
-        bar.update()
+        bar().update()
