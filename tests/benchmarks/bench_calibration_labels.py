@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.stats import ttest_ind
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks.harness import heading
 from tests.regimes.series import flickering, persistent, red_noise
 

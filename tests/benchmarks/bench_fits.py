@@ -5,7 +5,6 @@ import functools
 import xarray as xr
 from sklearn.metrics import silhouette_samples
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks import inputs, peers
 from tests.benchmarks.harness import heading, peak_bytes, real_file, report, timed
 

@@ -5,7 +5,6 @@ import warnings
 import numpy as np
 import xarray as xr
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks.harness import heading, real_file
 
 SHAPES = [(1, 2), (1, 3), (2, 2), (1, 5), (2, 3), (1, 7), (2, 4), (3, 3), (3, 4), (4, 4)]

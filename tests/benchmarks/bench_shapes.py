@@ -10,7 +10,6 @@ import xarray as xr
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances_argmin, silhouette_samples
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks import inputs, peers
 from tests.benchmarks.harness import heading, report, timed
 

@@ -10,7 +10,6 @@ import xarray as xr
 from distributed import Client
 from scipy.stats import ttest_ind_from_stats
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks.harness import heading, report, timed
 from tests.benchmarks.inputs import PAPER, temperature
 from tests.regimes.series import persistent

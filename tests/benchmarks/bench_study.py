@@ -5,7 +5,6 @@ import warnings
 import xarray as xr
 from sklearn.metrics import silhouette_score
 
-import xr_regimes  # noqa: F401
 from tests.benchmarks import inputs, peers
 from tests.benchmarks.harness import heading, report, timed
 

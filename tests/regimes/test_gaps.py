@@ -54,7 +54,7 @@ def test_wide_gaps_are_refused_until_the_user_chooses():
     np.testing.assert_allclose(dropped.inertia, field[:, :-1].regimes.kmeans(3).inertia, rtol=1e-6)
 
 
-@pytest.mark.parametrize("fill", [-32767, -999, 1e20, 9.96921e36, 9999])
+@pytest.mark.parametrize("fill", [-32767, -999, -9999.9, 1e20, 9.96921e36, 9999])
 def test_undeclared_fills_are_missing(fill):
     field = (planted() + 290).astype(np.float32)
     field[[4, 90]], field[:, 0, 0] = fill, -9999
@@ -105,3 +105,10 @@ def test_round_numbers_beside_a_known_fill_are_data(value):
     field = planted().astype(np.float32)
     field[4] = value
     assert field.regimes.kmeans(4).labels[4] == 3
+
+
+def test_twin_fills_do_not_hide_each_other():
+    field = planted()
+    field[4], field[9] = -32767, -32768
+    with pytest.warns(UserWarning, match="undeclared fill"):
+        assert np.flatnonzero(field.regimes.kmeans(3).labels == -1).tolist() == [4, 9]

@@ -13,7 +13,7 @@ import xarray as xr
 from xr_regimes.drifters.layouts import Layout, snake_name
 from xr_regimes.drifters.times import read_times, seconds_of
 from xr_regimes.metadata import attribute, units_of, words
-from xr_regimes.numerics.fields.fills import without_fills
+from xr_regimes.numerics.fills import without_fills
 from xr_regimes.numerics.sphere import wrap_longitude
 from xr_regimes.numerics.tracks.sampling import changes
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +23,11 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, and so vectorised. NaN keeps its meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each calling kernel, which spares counting references to every array passed."""
+    return register_jitable(forceinline=True, error_model="numpy")(function)
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:

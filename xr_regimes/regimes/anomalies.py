@@ -12,7 +12,7 @@ import xarray as xr
 from xr_regimes.checks import check_count, warn
 from xr_regimes.metadata import attribute, units_of
 from xr_regimes.numerics.fields.cycle import Basis, Loaded, dense_anomalies, out_of_season
-from xr_regimes.numerics.fields.fills import may_hold_fills
+from xr_regimes.numerics.fills import may_hold_fills
 from xr_regimes.regimes.axes import (
     Labelled,
     dates,

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xr_regimes.metadata import candidates, units_of
 from xr_regimes.numerics.fields.energy import half_squared_speed
-from xr_regimes.numerics.fields.fills import may_hold_fills
+from xr_regimes.numerics.fills import may_hold_fills
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.variables import CELL_AREA, screened, unpacked
 from xr_regimes.vectors import vector_pairs

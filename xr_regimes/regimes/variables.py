@@ -11,7 +11,7 @@ import xarray as xr
 
 from xr_regimes.checks import warn
 from xr_regimes.metadata import LATITUDE, LONGITUDE, Quantity, attribute, candidates, words
-from xr_regimes.numerics.fields.fills import without_fills
+from xr_regimes.numerics.fills import without_fills
 from xr_regimes.regimes.axes import Labelled, sample_dims
 
 Names = Hashable | Iterable[Hashable] | None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from xr_regimes.numerics.compiled import kernel
-from xr_regimes.numerics.tracks.inlined import inlined
+from xr_regimes.numerics.compiled import inlined, kernel
 
 _AXIS_SAMPLE = 64
 _DIRECTIONS = 101

@@ -10,10 +10,9 @@ import itertools
 
 import numpy as np
 
-from xr_regimes.numerics.compiled import kernel
+from xr_regimes.numerics.compiled import inlined, kernel
 from xr_regimes.numerics.sphere import chord_of, unit_vectors
 from xr_regimes.numerics.threads import spans, thread_map
-from xr_regimes.numerics.tracks.inlined import inlined
 
 _RANKS = 7  # six centres have weight, and the seventh sets where weights end
 _BLOCK = 256

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_regimes.numerics.compiled import kernel
-from xr_regimes.numerics.tracks.inlined import inlined
+from xr_regimes.numerics.compiled import inlined, kernel
 
 _NEIGHBORS = 7
 _STEPS_PER_GRAPH = 4

@@ -62,8 +62,12 @@ def _extremes(values: np.ndarray) -> tuple[float, float]:
 def _mask(values: np.ndarray, fill: float, extreme: np.ufunc) -> tuple[np.ndarray, float] | None:
     if not _is_known(fill):
         return None
-    masked = values.astype(np.result_type(values.dtype, np.float32))
-    margin = _TOLERANCE * abs(fill)
-    masked[values <= fill + margin if extreme is np.fmin else values >= fill - margin] = np.nan
-    nearest = float(extreme.reduce(masked, axis=None))
-    return None if abs(nearest - fill) < abs(fill) / 3 else (masked, fill)
+    masked, nearest = values.astype(np.result_type(values.dtype, np.float32)), fill
+    while abs(nearest - fill) < abs(fill) / 3:
+        if not _is_known(
+            nearest
+        ):  # twin fills, such as -32767 and -32768, must not hide each other
+            return None
+        masked[masked == nearest] = np.nan
+        nearest = float(extreme.reduce(masked, axis=None))
+    return masked, fill
