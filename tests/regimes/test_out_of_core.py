@@ -9,7 +9,7 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 from tests.regimes.lazy import metered
-from tests.regimes.samples import ari, planted, real, red_noise
+from tests.regimes.samples import ari, as_field, planted, real, red_noise
 
 CHUNKINGS = {
     "time": {"time": 70},
@@ -128,6 +128,17 @@ def test_passes_and_memory(name, chunks, out_of_memory):
         call(lazy, WIDE.regimes.kmeans(4, n_init=2))
     assert meter.passes == pytest.approx(passes)
     assert meter.peak < 0.4
+
+
+def test_white_noise_does_not_cost_endless_passes():
+    field = as_field(np.random.default_rng(0).standard_normal((20_000, 16, 16), np.float32))
+    lazy, meter = metered(field, {"time": 5000})
+    with dask.config.set({"xr_regimes.load_limit": "1MB"}):
+        result = lazy.regimes.kmeans(4, n_init=2)
+    assert meter.passes <= 16  # converging fully takes hundreds
+    assert result.inertia <= 1.001 * field.regimes.kmeans(4, n_init=2).inertia
+    astray = int((result.regimes.predict(field) != result.labels).sum())
+    assert astray == pytest.approx(int(result.attrs["approximation"].split()[2]), abs=3)
 
 
 def test_pairs_are_visited_in_bounded_memory():

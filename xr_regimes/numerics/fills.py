@@ -64,9 +64,7 @@ def _mask(values: np.ndarray, fill: float, extreme: np.ufunc) -> tuple[np.ndarra
         return None
     masked, nearest = values.astype(np.result_type(values.dtype, np.float32)), fill
     while abs(nearest - fill) < abs(fill) / 3:
-        if not _is_known(
-            nearest
-        ):  # twin fills, such as -32767 and -32768, must not hide each other
+        if not _is_known(nearest):  # twin fills, such as -32767 and -32768, go together
             return None
         masked[masked == nearest] = np.nan
         nearest = float(extreme.reduce(masked, axis=None))

@@ -76,13 +76,16 @@ class KMeansMethod:
         if "kmeans" not in record.shared:
             record.shared["kmeans"] = KMeans(record.matrix, seed)
         found = record.shared["kmeans"].fit(int(self.k), self.n_init, self.max_iter, progress)
-        if not found.converged:
+        note = f"stopped with {found.n_astray} snapshots nearer to another centroid" * (
+            found.n_astray > 0
+        )
+        if note and found.n_rounds == self.max_iter:
             warn(f"k-means did not converge in max_iter={self.max_iter} iterations; raise it.")
         labels = np.empty_like(found.labels)
         labels[record.chronology] = by_falling_size(found.labels[record.chronology])
         spread = np.empty(self.k)
         spread[labels] = found.spread[found.labels]
-        return Outcome(labels, int(self.k), found.squared, spread=spread)
+        return Outcome(labels, int(self.k), found.squared, approximation=note, spread=spread)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,10 @@ from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
 _FINALISTS = 5
 _STARTS_PER_BATCH = 32
 _SMALL_BYTES = 2**23
+_ROUNDS_FOR_FINALISTS = 20  # needing more, the data have no structure for finalists to differ in
+# Out of memory each round reads all the data, so from this round on it must earn its keep.
+_FREE_ROUNDS = 3
+_WORTH_A_PASS = 1e-4
 
 
 class Partition(NamedTuple):
@@ -39,7 +43,8 @@ class Clustering(NamedTuple):
     labels: np.ndarray
     squared: np.ndarray  # each row's squared distance to its own centre
     spread: np.ndarray  # standard deviation of the rows' dot products with each centre
-    converged: bool
+    n_rounds: int
+    n_astray: int  # rows nearer to another centre than to their own
 
 
 class KMeans:
@@ -63,7 +68,7 @@ class KMeans:
             for sketch, sums in zip(sketches, in_full, strict=True)
         ]
         finalists.sort(key=lambda finalist: -finalist[0].explained)
-        best, top, gain = None, -np.inf, 0.0
+        best, top, gain, n_rounds = None, -np.inf, 0.0, 0
         for partition, sketch in finalists[: None if self.matrix.in_memory else 1]:
             before = partition.explained
             if best is not None and before + 2 * gain < top + 2e-5 * (self.norms.sum() - top):
@@ -73,6 +78,8 @@ class KMeans:
             gain = max(gain, partition.explained - before)
             if partition.explained > top:
                 best, top = clustering, partition.explained
+            if (n_rounds := n_rounds + clustering.n_rounds) > _ROUNDS_FOR_FINALISTS:
+                break
         assert best is not None
         return best
 
@@ -182,19 +189,22 @@ def _converge(
     labels, sums, counts = partition
     n_rows, n_columns = matrix.shape
     capacity = rows_within_budget(matrix, max(16, n_rows // 12, _SMALL_BYTES // (4 * n_columns)))
+    inertia = np.inf
     for iteration in range(max_iter + 1):
         active = _smallest(margins, capacity)
         # Out of memory, the rows that were doubtful last time ride along on this pass.
         extra = [] if matrix.in_memory else [ops.take(active, n_rows)]
         squared, *taken = matrix.run(distances(partition.centres), *extra)
         own = squared[np.arange(n_rows), labels].astype(np.float64)
-        all_nearest = bool((own <= squared.min(axis=1)).all())
-        nearest = squared.argmin(axis=1).astype(np.int32) if not all_nearest else labels
+        n_astray = int(np.count_nonzero(own > squared.min(axis=1) * (1 + 2 * LEAST_GAIN)))
+        gain, inertia = inertia - own.sum(), own.sum()
+        is_stalled = iteration >= _FREE_ROUNDS and gain < _WORTH_A_PASS * inertia
+        is_enough = not matrix.in_memory and iteration > 0 and (is_stalled or not n_astray)
         margins = _margins(squared, partition)
         movers = np.flatnonzero(margins < 0)
-        if not movers.size or (taken and iteration and all_nearest) or iteration == max_iter:
+        if not movers.size or is_enough or iteration == max_iter:
             break
-        if np.count_nonzero(nearest != labels) > capacity and _sizes(nearest, len(counts)).all():
+        if n_astray > capacity and _sizes(nearest := squared.argmin(axis=1), len(counts)).all():
             labels[:], counts[:] = nearest, _sizes(nearest, len(counts))
             sums[:] = matrix.run(ops.group_sums(labels, len(counts)))[0]
             margins = np.abs(margins)
@@ -208,7 +218,7 @@ def _converge(
         if sweeps == 0 and np.isin(movers, active).all():  # they were ties, to rounding
             break
     spread = (norms[:, None] - squared).std(axis=0) / 2
-    return Clustering(labels, own, spread, all_nearest or iteration < max_iter)
+    return Clustering(labels, own, spread, iteration, n_astray)
 
 
 def _smallest(values: np.ndarray, count: int) -> np.ndarray:
