@@ -50,22 +50,29 @@ def labels_of(method):
     return getattr(FIELD.regimes, method)().labels
 
 
+def study(method):
+    anomalies = FIELD.regimes.anomalies()
+    result = getattr(anomalies.regimes, method)()
+    composite, routes = result.regimes.composite(FIELD), result.regimes.transitions()
+    return result.assign(p_value=composite.p_value, routes=routes.p_value)
+
+
 METHODS = ["kmeans", "som", "infomap"]
 
 
 def test_calls_from_several_threads():
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(labels_of, METHODS * 2))
-    for labels, expected in zip(together, list(map(labels_of, METHODS)) * 2, strict=True):
+        together = list(pool.map(study, METHODS * 2))
+    for labels, expected in zip(together, list(map(study, METHODS)) * 2, strict=True):
         xr.testing.assert_identical(labels, expected)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_calls_from_a_forked_process():
-    expected = list(map(labels_of, METHODS))
+    expected = list(map(study, METHODS))
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        forked = pool.map_async(labels_of, METHODS).get(timeout=120)
+        forked = pool.map_async(study, METHODS).get(timeout=120)
     for pair in zip(forked, expected, strict=True):
         xr.testing.assert_identical(*pair)
 

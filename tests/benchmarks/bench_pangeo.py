@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 from scipy.signal import lfilter
 
 from tests.benchmarks import inputs, peers
-from tests.benchmarks.harness import heading, report, timed
+from tests.benchmarks.harness import heading, real_file, report, timed
 
 CHUNK_BYTES = 2**25
 
@@ -110,7 +110,7 @@ def against_dask_ml(toy):
     field = inputs.temperature(*((200, 30) if toy else inputs.PAPER))
     matrix, n_init = inputs.as_matrix(field), 1 if toy else 3
     with stored(field.chunk(time=len(field) // 5 + 1)) as lazy:
-        rows = lazy.data.reshape(len(field), -1)
+        rows = lazy.data.reshape(len(field), -1).persist()  # it is spared reading the store
 
         def starts():
             with warnings.catch_warnings(action="ignore"):
@@ -129,6 +129,26 @@ def against_dask_ml(toy):
             report(job, ours, theirs, against="dask-ml", target=5, note=f"inertia x{ratio:.5f}")
 
 
+def losses(toy):
+    """What the approximations of the out-of-memory path cost."""
+    fields = {"heavy-tailed": inputs.energy(*((200, 30) if toy else inputs.PAPER))}
+    if not toy and (path := real_file("gridded/ostia_natl_daily.zarr")):
+        fields["OSTIA anomalies"] = xr.open_zarr(path).to.load().regimes.anomalies()
+    calls = {
+        "kmeans(4)": lambda field: field.regimes.kmeans(4),
+        "kmeans(4, n_eofs=10)": lambda field: field.regimes.kmeans(4, n_eofs=10),
+        "som((2, 2))": lambda field: field.regimes.som((2, 2)),
+        "som((5, 5))": lambda field: field.regimes.som((5, 5)),
+    }
+    for name, field in fields.items():
+        for job, call in calls.items():
+            exact = call(field)
+            with dask.config.set({"xr_regimes.load_limit": field.nbytes // 4}):
+                bounded = call(field.chunk(time=2000)).regimes.match(exact)
+            ratio, same = bounded.inertia / exact.inertia, (bounded.labels == exact.labels).mean()
+            print(f"{job}, {name}: inertia x{ratio:.5f}, {same:.1%} of labels the same", flush=True)
+
+
 @contextlib.contextmanager
 def two_workers():
     settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GB"}
@@ -145,3 +165,5 @@ def run(toy):
         with dask.config.set({"xr_regimes.load_limit": 0} if toy else {}):
             scaling(toy)
         against_dask_ml(toy)
+    heading("Out of memory against in memory")
+    losses(toy)

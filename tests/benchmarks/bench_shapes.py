@@ -101,9 +101,13 @@ def with_peers(data, k, shape):
 def without_peers(data, fit, shape, n):
     som = data.regimes.som(shape, epochs=5)
     centred = data.regimes.anomalies(harmonics=0)
+    symmetric = centred * xr.where(data.time.dt.day % 2, 1, -1).astype(np.float32)
+    paired = data.isel(time=slice(None, None, -(-data.sizes["time"] // MOST_PAIRED)))
     gappy = data.where(np.sin(data.time.dt.dayofyear + 9 * data.lon) < 0.8)
     calls = {
         "kmeans(gaps='fill')": lambda: gappy.regimes.kmeans(4, n_init=10, gaps="fill"),
+        "sweep(k=[2, 3, 4])": lambda: paired.regimes.sweep(k=[2, 3, 4], n_init=10, progress=False),
+        f"noise_test(n={n})": lambda: fit.regimes.noise_test(symmetric, n=n, progress=False),
         "match": lambda: fit.regimes.match(som),
         "to_minisom": som.regimes.to_minisom,
         f"stability(n={n})": lambda: fit.regimes.stability(data, n=n, progress=False),

@@ -34,7 +34,8 @@ def run(toy):
     uv = xr.Dataset({"u": anomalies, "v": inputs.temperature(*size, seed=22).regimes.anomalies()})
     uv = uv.map(lambda component: component.drop_attrs())
     kmeans, ke = anomalies.regimes.kmeans(4), uv.regimes.kinetic_energy()
-    som, net = anomalies.regimes.som(), ke.regimes.infomap(progress=False)
+    planted = inputs.energy(*size, planted=4, seed=23)
+    som, net = anomalies.regimes.som(), planted.regimes.infomap(progress=False)
     resampled = {"data": anomalies, "n": max(2, n // 4), "progress": False}
     calls = {
         f"noise_test(n={n})": lambda: kmeans.regimes.noise_test(anomalies, n=n, progress=False),
@@ -45,7 +46,7 @@ def run(toy):
         ),
         "stability of k-means": lambda: kmeans.regimes.stability(**resampled),
         "stability of a SOM": lambda: som.regimes.stability(**resampled),
-        "stability of Infomap": lambda: net.regimes.stability(**resampled | {"data": ke}),
+        "stability of Infomap": lambda: net.regimes.stability(**resampled | {"data": planted}),
     }
     for job, call in calls.items():
         seconds, _ = timed(call, repeat=1)

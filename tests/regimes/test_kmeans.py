@@ -38,7 +38,9 @@ def test_median_inertia_is_no_worse_on_short_records(name, k):
     assert np.median(ours) <= np.median(theirs) * (1 + 1e-7)
 
 
-@pytest.mark.parametrize("shape", [(6000, 15, 15), (60, 200, 200), (400, 20, 30), (50, 1, 1)])
+@pytest.mark.parametrize(
+    "shape", [(6000, 15, 15), (50_000, 2, 2), (60, 200, 200), (400, 20, 30), (50, 1, 1)]
+)
 def test_structureless_data_converge_in_the_full_space(shape):
     field = as_field(np.random.default_rng(0).lognormal(size=shape))
     assert_converged(field.regimes.kmeans(5, n_init=2, weights=None), sea_matrix(field))

@@ -141,12 +141,23 @@ def test_white_noise_does_not_cost_endless_passes():
     assert astray == pytest.approx(int(result.attrs["approximation"].split()[2]), abs=3)
 
 
-def test_pairs_are_visited_in_bounded_memory():
+@pytest.mark.parametrize(
+    ("other_passes", "call"),
+    [
+        (2, lambda data, fit: fit.regimes.silhouette(data)),
+        (5, lambda data, fit: data.regimes.infomap()),
+        (5 + 2 * 2, lambda data, fit: data.regimes.sweep(k=[3, 4], n_init=2)),
+    ],
+    ids=["silhouette", "infomap", "sweep"],
+)
+@pytest.mark.filterwarnings("ignore:The silhouette never falls")
+def test_pairs_are_visited_in_bounded_memory(other_passes, call):
     lazy, meter = metered(WIDE, {"time": 50})
     fit = WIDE.regimes.kmeans(4, n_init=2)
     with dask.config.set({"xr_regimes.load_limit": "2MB", "num_workers": 2}):
-        fit.regimes.silhouette(lazy)
-    assert meter.passes < 2 + 6
+        call(lazy, fit)
+    # Panels of 277 or 353 rows, each passing over the rows below it.
+    assert other_passes + 3 < meter.passes < other_passes + 5
     assert meter.peak < 0.4
 
 

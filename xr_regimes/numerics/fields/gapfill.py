@@ -15,6 +15,7 @@ from xr_regimes.numerics.threads import spans
 _MOST_EOFS = 32
 _TRAINING_ROWS = 2000
 _ROUNDS_PER_RANK = 6
+_LADDER_CELLS = 2000
 
 
 class _Model(NamedTuple):
@@ -49,18 +50,23 @@ def _learn(sample: np.ndarray, survey: ops.Survey, rank: int, rng: np.random.Gen
     """Alternate EOFs and reconstruction, adding EOFs in turn so that the leading ones settle."""
     spread = np.sqrt(survey.variance.mean()) or 1.0
     is_gap = np.isnan(sample)
-    filled = np.where(is_gap, 0, (sample - survey.mean) / spread).astype(np.float32)
+    filled = np.subtract(sample, survey.mean, out=np.empty(sample.shape, np.float32))
+    filled *= np.float32(1 / spread)
+    filled[is_gap] = 0
+    # A few thousand cells are enough to find the scores, whatever the size of the grid.
+    sea = np.argsort(survey.mean + survey.variance)
+    sea = sea[survey.n_valid[sea] > 0]
+    few = sea[:: -(-sea.size // _LADDER_CELLS)] if sea.size > _LADDER_CELLS else slice(None)
+    some, some_gaps = filled[:, few].copy(), is_gap[:, few].copy()
     scores, offset = np.zeros((len(sample), 0), np.float32), np.zeros(sample.shape[1])
     for count in sorted({min(2**power, rank) for power in range(rank.bit_length() + 1)}):
         fresh = rng.standard_normal((len(sample), count - scores.shape[1]), np.float32)
-        scores = np.hstack([scores, fresh])
-        for _ in range(_ROUNDS_PER_RANK):
-            drift = filled.mean(axis=0)
-            filled -= drift
-            offset += drift
-            basis = eofs.orthonormal(scores.T @ filled)
-            scores = filled @ basis.T
-            np.copyto(filled, scores @ basis, where=is_gap)
+        scores, basis, drift = _alternate(some, some_gaps, np.hstack([scores, fresh]))
+        offset[few] += drift
+    filled[:, few] = some
+    if some.shape != filled.shape:
+        scores, basis, drift = _alternate(filled, is_gap, scores)
+        offset += drift
     residual = np.square(filled - scores @ basis).sum(dtype=float) / np.count_nonzero(~is_gap)
     variances, rotation = np.linalg.eigh(eofs.gram(scores.T) / len(sample))
     patterns = (rotation * np.sqrt(np.maximum(variances, 0))).T @ basis
@@ -69,6 +75,21 @@ def _learn(sample: np.ndarray, survey: ops.Survey, rank: int, rng: np.random.Gen
     noise = math.sqrt(max(residual, 1e-6) * cells_per_measurement)
     mean = np.where(survey.n_valid > 0, survey.mean + spread * offset, np.nan)
     return _Model(mean, patterns * spread, noise * spread)
+
+
+def _alternate(
+    filled: np.ndarray, is_gap: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Refill and recentre in place. Returns the scores, their EOFs and the mean removed."""
+    offset = np.zeros(filled.shape[1])
+    for _ in range(_ROUNDS_PER_RANK):
+        drift = filled.mean(axis=0)
+        filled -= drift
+        offset += drift
+        basis = eofs.orthonormal(scores.T @ filled)
+        scores = filled @ basis.T
+        np.copyto(filled, scores @ basis, where=is_gap)
+    return scores, basis, offset
 
 
 def _normal_equations(tile: np.ndarray, mean: np.ndarray, patterns: np.ndarray) -> np.ndarray:
