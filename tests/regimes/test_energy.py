@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.regimes.lazy import metered
 from tests.regimes.reloading import assert_reloads
-from xr_regimes.numerics.fields import fills
+from xr_regimes.numerics import fills
 
 
 def currents(u="uo", v="vo", units=("m s-1", "m/s"), shape=(5, 3, 4)):
