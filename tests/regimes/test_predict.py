@@ -103,3 +103,9 @@ def test_project_standardises_by_the_fitted_record(method):
     assert projected.dims == ("time", "regime")
     np.testing.assert_allclose(projected, expected.transpose("time", ...), atol=1e-5)
     np.testing.assert_allclose(result.regimes.project(field[400]), projected[400])
+
+
+def test_one_variable_of_a_joint_fit_is_not_a_fit():
+    ds = xr.Dataset({"a": NEW, "b": NEW * 2})
+    with pytest.raises(ValueError, match="all of the fit's variables"):
+        ds.regimes.kmeans().sel(field="a").regimes.predict(ds)

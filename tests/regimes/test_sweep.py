@@ -49,3 +49,11 @@ def test_candidates_without_a_silhouette_are_nan():
 def test_exactly_one_range_is_needed(options):
     with pytest.raises(ValueError, match="exactly one"):
         planted().regimes.sweep(**options)
+
+
+@pytest.mark.filterwarnings("ignore:The silhouette never falls")
+def test_a_sweeps_choice_goes_straight_into_a_fit():
+    regimes = planted().regimes
+    assert regimes.kmeans(regimes.sweep(k=[2, 3, 4]).knee).sizes["regime"] == 3
+    assert regimes.som(regimes.sweep(shape=[(1, 2), (1, 3)]).best).sizes["regime"] == 3
+    assert regimes.infomap(regimes.sweep(thr=[1.0]).best).sizes["regime"] == 3

@@ -275,4 +275,12 @@ METHODS: dict[str, Any] = {cls.name: cls for cls in (KMeansMethod, SomMethod, In
 
 def from_arguments(cls: Any, arguments: Mapping[str, Any]) -> Any:
     """A dataclass from those of a call's arguments that are its fields."""
-    return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+    return cls(**{field.name: _plain(arguments[field.name]) for field in fields(cls)})
+
+
+def _plain(value: Any) -> Any:
+    """A sweep's ``knee`` or ``best`` as the argument that it stands for."""
+    if isinstance(value, xr.DataArray) and value.name in ("knee", "best") and value.ndim == 0:
+        choice = value.values.item()
+        return tuple(map(int, choice.split("x"))) if isinstance(choice, str) else choice
+    return value

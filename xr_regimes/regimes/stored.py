@@ -39,6 +39,11 @@ class Stored:
         self.method_name: str = attrs["method"]
         self.parameters: dict[str, Any] = json.loads(attrs["parameters"])
         self.names: list[str] = self.parameters["var"]
+        if result.sizes.get("field", 1) != len(self.names):
+            raise ValueError(
+                f"{needed_by} needs all of the fit's variables, {self.names}. Pass the result "
+                "before selecting along 'field'."
+            )
 
     @property
     def method(self) -> Method:
