@@ -87,10 +87,13 @@ def test_progress_is_shown_on_request(method, capsys):
 
 @pytest.mark.parametrize(
     "call",
-    [lambda: FIELD.regimes.kmeans(50, n_init=10**6), lambda: FIELD.regimes.som(epochs=10**7)],
+    [lambda: FIELD.regimes.kmeans(50, n_init=10**4), lambda: FIELD.regimes.som(epochs=10**6)],
     ids=["kmeans", "som"],
 )
-def test_ctrl_c_ends_hours_of_work_and_its_threads(call):
+def test_ctrl_c_ends_long_work_and_its_threads(call, request):
+    # A process started in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     labels_of("kmeans"), labels_of("som")  # compiled first, so that the signal lands in a loop
     before = set(threading.enumerate())
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
