@@ -36,17 +36,11 @@ def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def descend(
-    points: np.ndarray,
-    labels: np.ndarray,
-    sums: np.ndarray,
-    counts: np.ndarray,
-    max_sweeps: int,
-    few: int = 0,
+    points: np.ndarray, labels: np.ndarray, sums: np.ndarray, counts: np.ndarray, max_sweeps: int
 ) -> int:
     """Move points until none gains, updating the arguments. Returns the sweeps that moved any.
 
     ``sums`` and ``counts`` may include members that are not among ``points``; those stay put.
-    A sweep that moves no more than ``few`` points counts as moving none.
     """
     points = as_tile(points)
     per_call = max(2, int(_WORK_PER_CALL / (points.size * len(counts))))
@@ -56,7 +50,7 @@ def descend(
         allowed = min(per_call, max_sweeps - sweeps)
         centres = (sums / counts[:, None]).astype(np.float32)
         scratch = np.zeros(len(points), np.float32), np.zeros((3, len(counts))), centres.copy()
-        used = _sweep(points, labels, sums, counts, centres, allowed, few, *scratch)
+        used = _sweep(points, labels, sums, counts, centres, allowed, *scratch)
         sweeps += used
         if used < allowed:
             break
@@ -104,7 +98,6 @@ def _sweep(
     counts: np.ndarray,
     centres: np.ndarray,
     max_sweeps: int,
-    few: int,
     slack: np.ndarray,
     per_centre: np.ndarray,
     previous: np.ndarray,
@@ -143,10 +136,10 @@ def _sweep(
                     for j in range(width):
                         sums[c, j] += sign * points[i, j]
                         centres[c, j] = sums[c, j] * share
-        if moves <= few and visit_all:
+        if moves == 0 and visit_all:
             break
-        sweeps += moves > few
-        visit_all = moves <= few
+        sweeps += moves > 0
+        visit_all = moves == 0
         _erode(centres, previous, shift, erosion)
     return sweeps
 

@@ -16,7 +16,6 @@ from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
 _FINALISTS = 5
 _STARTS_PER_BATCH = 32
 _SMALL_BYTES = 2**23
-_UNSETTLED = 3e-4  # starts are ranked once this share of points moves; only finalists converge
 _ROUNDS_FOR_FINALISTS = 20  # needing more, the data have no structure for finalists to differ in
 # Out of memory each round reads all the data, so from this round on it must earn its keep.
 _FREE_ROUNDS = 3
@@ -107,7 +106,7 @@ def explore(
     def start(index: int) -> Partition:
         labels = _seed_labels(points, k, np.random.default_rng([seed, index + 1]))
         partition = Partition(labels, add_up(points, labels), _sizes(labels, k))
-        descend(points, *partition, max_iter, int(_UNSETTLED * len(points)))
+        descend(points, *partition, max_iter)
         bar.update()
         return partition
 
