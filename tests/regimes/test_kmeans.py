@@ -38,6 +38,26 @@ def test_median_inertia_is_no_worse_on_short_records(name, k):
     assert np.median(ours) <= np.median(theirs) * (1 + 1e-7)
 
 
+def test_short_records_usually_end_lower_than_scikit_learn_ever_does():
+    field = red_noise(seed=5)
+    matrix, seeds = sea_matrix(field), range(9)
+    ours = [field.regimes.kmeans(8, n_init=5, weights=None, seed=s).inertia for s in seeds]
+    theirs = [KMeans(8, n_init=5, random_state=s).fit(matrix).inertia_ for s in seeds]
+    assert np.median(ours) < min(theirs)
+
+
+@pytest.mark.parametrize("n_times", [127, 128, 129, 3000])
+@pytest.mark.parametrize("n_cells", [1, 3, 4, 18, 33, 129])
+def test_no_single_move_lowers_the_inertia(n_times, n_cells):
+    field = as_field(np.random.default_rng(n_cells).standard_normal((n_times, 1, n_cells)))
+    result = field.regimes.kmeans(5, n_init=2, weights=None)
+    squared = cdist(sea_matrix(field), result.centroids.values.reshape(5, -1), "sqeuclidean")
+    counts, is_own = result.counts.values, result.labels.values[:, None] == np.arange(5)
+    saved = (squared * counts / np.maximum(counts - 1, 1))[is_own]
+    cost = np.where(is_own, np.inf, squared * counts / (counts + 1)).min(axis=1)
+    assert (cost >= saved * (1 - 1e-4)).all()
+
+
 @pytest.mark.parametrize(
     "shape", [(6000, 15, 15), (50_000, 2, 2), (60, 200, 200), (400, 20, 30), (50, 1, 1)]
 )

@@ -90,7 +90,8 @@ def _basis_holding(
         return _dominant_subspace(matrix, rank, 7, rng), False
     kept = side if may_need_more and not is_short_and_wide(matrix) else rank
     if matrix.shape[1] == side:
-        vectors = _eigen(gram(matrix.values.T), _NEGLIGIBLE)[1][:, :kept]
+        # The matrix's own precision will do: the caller resolves these vectors again in float64.
+        vectors = _eigen(gram(matrix.values.T, matrix.values.dtype.type), _NEGLIGIBLE)[1][:, :kept]
         return np.ascontiguousarray(vectors.T, matrix.values.dtype), kept >= side
     directions = orthonormal(exact_scores(matrix)[:, :kept].T).T
     return orthonormal(matrix.run(ops.combinations(directions))[0]), kept >= side
@@ -120,12 +121,12 @@ def orthonormal(rows: np.ndarray) -> np.ndarray:
     return out
 
 
-def gram(rows: np.ndarray) -> np.ndarray:
-    """The rows' dot products in float64, without a float64 copy of the rows."""
+def gram(rows: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """The rows' dot products, from panels multiplied in ``dtype`` and added in float64."""
     total = np.zeros((len(rows),) * 2)
     for columns in _panels(rows):
         panel = rows[:, columns]
-        total += dot_products(panel, panel, np.float64)
+        total += dot_products(panel, panel, dtype)
     return total
 
 

@@ -8,7 +8,13 @@ import numpy as np
 
 from xr_regimes.numerics.fields import eofs
 from xr_regimes.numerics.fields import operations as ops
-from xr_regimes.numerics.fields.hartigan import LEAST_GAIN, descend, distances, squared_distances
+from xr_regimes.numerics.fields.hartigan import (
+    LEAST_GAIN,
+    Points,
+    descend,
+    distances,
+    squared_distances,
+)
 from xr_regimes.numerics.fields.matrix import Dense, Matrix, as_tile, rows_within_budget
 from xr_regimes.numerics.progress import progress_bar
 from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
@@ -16,6 +22,7 @@ from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
 _FINALISTS = 5
 _STARTS_PER_BATCH = 32
 _SMALL_BYTES = 2**23
+_SHORT_RECORD = 2000  # rows; up to here minima are many, and descents cheap
 _ROUNDS_FOR_FINALISTS = 20  # needing more, the data have no structure for finalists to differ in
 # Out of memory each round reads all the data, so from this round on it must earn its keep.
 _FREE_ROUNDS = 3
@@ -59,6 +66,8 @@ class KMeans:
         """The best of ``n_init`` starts."""
         self._check_distinct(k)
         sketches = explore(self.scores, k, n_init, max_iter, self.seed, progress)
+        if len(self.scores) <= _SHORT_RECORD and len(sketches) > 1:
+            sketches = _with_relocations(self.scores, sketches, n_init, max_iter, self.seed)
         # Finalists that trail in the sketch by far more than it hides cannot catch up.
         hidden = abs(self.norms.sum() - _sum_of_squares(self.scores))
         sketches = [s for s in sketches if s.explained >= sketches[0].explained - hidden / 50]
@@ -97,28 +106,49 @@ class KMeans:
 
 
 def explore(
-    points: np.ndarray, k: int, n_init: int, max_iter: int, seed: int, progress: bool | None = False
+    rows: np.ndarray, k: int, n_init: int, max_iter: int, seed: int, progress: bool | None = False
 ) -> list[Partition]:
     """The best few distinct minima that ``n_init`` starts reach, best first."""
-    points = as_tile(points)
-    add_up = ops.group_sums(np.zeros(0), k).function
+    points = Points(rows)
 
     def start(index: int) -> Partition:
         labels = _seed_labels(points, k, np.random.default_rng([seed, index + 1]))
-        partition = Partition(labels, add_up(points, labels), _sizes(labels, k))
-        descend(points, *partition, max_iter)
+        partition = _descended(points, labels, k, max_iter)
         bar.update()
         return partition
 
     best: list[Partition] = []
-    total = _sum_of_squares(points)
+    total = _sum_of_squares(points.rows)
     with progress_bar("k-means starts", n_init, progress) as bar:
         for batch in spans(n_init, _STARTS_PER_BATCH):
             indices = range(n_init)[batch]
-            is_light = points.size * k < 2**19  # threads would only queue for the GIL
+            is_light = rows.size * k < 2**19  # threads would only queue for the GIL
             found = list(map(start, indices)) if is_light else thread_map(start, indices)
             best = _best_distinct(best + found, total)
     return best
+
+
+def _with_relocations(
+    rows: np.ndarray, best: list[Partition], n_tries: int, max_iter: int, seed: int
+) -> list[Partition]:
+    """The best minima, after tries at dissolving a cluster of the very best to found another."""
+    points, total, rng = Points(rows), _sum_of_squares(rows), np.random.default_rng([seed, 0, 1])
+    k = len(best[0].counts)
+    for cluster in rng.integers(k, size=n_tries):
+        squared = squared_distances(points.rows, best[0].centres)
+        squared[:, cluster] = np.inf
+        labels = squared.argmin(axis=1).astype(np.int32)
+        labels[rng.integers(len(rows))] = cluster
+        if _sizes(labels, k).all():
+            best = _best_distinct([*best, _descended(points, labels, k, max_iter)], total)
+    return best
+
+
+def _descended(points: Points, labels: np.ndarray, k: int, max_iter: int) -> Partition:
+    sums = ops.group_sums(labels, k).function(points.rows, labels)
+    partition = Partition(labels, sums, _sizes(labels, k))
+    descend(points, *partition, max_iter)
+    return partition
 
 
 def _sum_of_squares(points: np.ndarray) -> float:
@@ -145,12 +175,12 @@ def _sizes(labels: np.ndarray, k: int) -> np.ndarray:
     return np.bincount(labels, minlength=k).astype(np.float64)
 
 
-def _seed_labels(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+def _seed_labels(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++: each seed is the best of a few, drawn by their squared distance."""
     trials = 4 * -(-(2 + int(np.log(k))) // 4)  # distances come four at a time
-    seeds = [int(rng.integers(len(points)))]
-    labels = np.zeros(len(points), np.int32)
-    nearest = squared_distances(points, points[seeds])[:, 0]
+    seeds = [int(rng.integers(len(points.rows)))]
+    labels = np.zeros(len(points.rows), np.int32)
+    nearest = points.squared_distances_from(seeds)[0]
     for cluster in range(1, k):
         stop_if_abandoned()
         cumulative = np.cumsum(nearest, dtype=np.float64)
@@ -158,7 +188,7 @@ def _seed_labels(points: np.ndarray, k: int, rng: np.random.Generator) -> np.nda
             drawn = np.searchsorted(cumulative, rng.random(trials) * cumulative[-1], side="right")
         else:  # the sketch tells no more points apart
             drawn = np.setdiff1d(np.arange(k), seeds)[:1]
-        options = np.minimum(squared_distances(points, points[drawn]).T, nearest)
+        options = np.minimum(points.squared_distances_from(drawn), nearest)
         choice = options.sum(axis=1).argmin()
         np.putmask(labels, options[choice] < nearest, cluster)
         nearest = options[choice]
@@ -213,7 +243,7 @@ def _converge(
             active = _smallest(margins, capacity)
             taken = [matrix.values if capacity == n_rows else matrix.values[active]]
         moved = labels[active]
-        sweeps = descend(taken[0], moved, sums, counts, max_iter)
+        sweeps = descend(Points(taken[0]), moved, sums, counts, max_iter)
         labels[active] = moved
         if sweeps == 0 and np.isin(movers, active).all():  # they were ties, to rounding
             break
