@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.regimes.samples import red_noise
+from tests.regimes.samples import as_field, red_noise
 
 FIELD = red_noise(500) + 290
 TRAINED = FIELD[:300].regimes.kmeans(4)
@@ -109,3 +109,40 @@ def test_one_variable_of_a_joint_fit_is_not_a_fit():
     ds = xr.Dataset({"a": NEW, "b": NEW * 2})
     with pytest.raises(ValueError, match="all of the fit's variables"):
         ds.regimes.kmeans().sel(field="a").regimes.predict(ds)
+
+
+@pytest.mark.parametrize("call", ["predict", "project"])
+@pytest.mark.parametrize("chunks", [None, 100])
+def test_raw_data_against_a_fit_on_anomalies_warn(call, chunks):
+    result = (FIELD - FIELD.mean("time")).regimes.kmeans(4)
+    with pytest.warns(UserWarning, match=r"far outside.*anomalies\(reference="):
+        getattr(result.regimes, call)(FIELD.chunk(time=chunks) if chunks else FIELD).compute()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_eofs", [None, 1])
+def test_a_shifted_climate_and_one_extreme_snapshot_do_not_warn(n_eofs):
+    data = NEW + float(FIELD.std())
+    data[5] += 100 * (FIELD[0] - 290)
+    result = FIELD.regimes.som((4, 4), epochs=5, n_eofs=n_eofs)
+    assert (result.regimes.predict(data) >= 0).all()
+
+
+@pytest.mark.parametrize("k", [1, 2, 5])
+@pytest.mark.parametrize("factor", [1e-25, 1, 1e25])
+def test_float32_indices_are_those_of_float64(k, factor):
+    values = np.random.default_rng(k).standard_normal((67, 3, 701)) + 290
+    field = as_field((factor * values).astype("f4"))
+    result = field.regimes.kmeans(k + 1, weights=None)
+    departures = [x.astype(float) - result.mean_field for x in (field, result.centroids)]
+    expected = xr.dot(*departures, dim=["lat", "lon"]) / result.index_std
+    xr.testing.assert_allclose(result.regimes.project(field), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("fill", [-99, 999, -32767, 9.96921e36])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_undeclared_fills_in_new_data_are_gaps(fill, dtype):
+    is_kept = (NEW.time.dt.day > 3) | (NEW.lat > 30)
+    with pytest.warns(UserWarning, match="undeclared fill"):
+        index = TRAINED.regimes.project(NEW.where(is_kept, fill).astype(dtype))
+    xr.testing.assert_equal(index, TRAINED.regimes.project(NEW.where(is_kept).astype(dtype)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from xr_regimes.checks import warn
 from xr_regimes.numerics.fields.matrix import Dense
 from xr_regimes.numerics.fields.projection import projections
 from xr_regimes.provenance import provenance
@@ -16,6 +18,9 @@ from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.labels import labels_of, n_regimes
 from xr_regimes.regimes.stored import Stored
 from xr_regimes.regimes.variables import as_dataset, portable_coords, screened
+
+_FAR = 5  # along one regime, in rms departures of the fitted snapshots in all directions
+_MOST_JUDGED = 1000
 
 
 class _Sums(NamedTuple):
@@ -75,23 +80,67 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
     whole_norms: Any = sum(
         pattern**2 @ weight for pattern, weight in zip(patterns, weights, strict=True)
     )
-    k, by_variable = len(patterns[0]), []
-    for name, mean, pattern, weight in zip(stored.names, means, patterns, weights, strict=True):
-        operation = projections(mean, np.nan_to_num(pattern), weight)
-        field = screened(fields[name])
-        if field.chunks is None:
-            samples = field.shape[: len(dims)]
-            matrix = Dense(field.values.reshape(math.prod(samples), -1))
-            sums = matrix.run(operation)[0].reshape(*samples, -1)
-        else:
-            from xr_regimes.numerics.fields.tiled import lazy_row_sums
-
-            sums = lazy_row_sums(field.data, len(dims), operation, 2 * k + 1)
-        by_variable.append(sums)
-    stacked = np.stack(by_variable)
-    total, has_data = stacked.sum(axis=0), (stacked[..., -1] > 0).all(axis=0)
+    k = len(patterns[0])
+    stacked = np.stack(
+        [
+            _row_sums(fields[name], len(dims), mean, np.nan_to_num(pattern), weight)
+            for name, mean, pattern, weight in zip(
+                stored.names, means, patterns, weights, strict=True
+            )
+        ]
+    )
+    total, has_data = stacked.sum(axis=0), (stacked[..., 2 * k] > 0).all(axis=0)
+    check = functools.partial(_checked, variance=_variance(stored, whole_norms))
+    total = total.map_blocks(check, meta=total._meta) if hasattr(total, "dask") else check(total)
     coords = portable_coords(fields, dims)
-    return _Sums(total[..., :k], total[..., k:-1], has_data, whole_norms, dims, coords)
+    return _Sums(total[..., :k], total[..., k : 2 * k], has_data, whole_norms, dims, coords)
+
+
+def _row_sums(
+    field: xr.DataArray, n_dims: int, mean: np.ndarray, patterns: np.ndarray, weights: np.ndarray
+) -> Any:
+    """One variable's :func:`projections`, shaped (*samples, sum)."""
+    operation = projections(mean, patterns, weights, field.dtype)
+    if field.chunks is not None:
+        from xr_regimes.numerics.fields.tiled import lazy_row_sums
+
+        return lazy_row_sums(screened(field).data, n_dims, operation, 2 * len(patterns) + 2)
+
+    def run(values: np.ndarray) -> np.ndarray:
+        samples = values.shape[:n_dims]
+        return Dense(values.reshape(math.prod(samples), -1)).run(operation)[0].reshape(*samples, -1)
+
+    # Screening for fills is a pass of its own, which most data can be spared.
+    field = field.copy(deep=False, data=(values := field.values))
+    sums = run(values)
+    if sums[..., -1].any() and (clean := screened(field).values) is not values:
+        return run(clean)
+    return sums
+
+
+def _variance(stored: Stored, whole_norms: np.ndarray) -> float:
+    """The mean squared departure of the fitted snapshots from their mean."""
+    if not (stored.has("inertia") and stored.has("counts")):
+        return np.inf
+    counts = stored.result["counts"].values
+    between = np.nansum(counts * whole_norms)
+    return float((stored.result["inertia"].values + between) / max(counts.sum(), 1))
+
+
+def _checked(sums: np.ndarray, variance: float) -> np.ndarray:
+    if not np.isfinite(sums).all():
+        raise ValueError("The data hold infinite values. Mask them: data.where(np.isfinite(data)).")
+    k, rows = sums.shape[-1] // 2 - 1, sums.reshape(-1, sums.shape[-1])
+    rows = rows[:: 1 + len(rows) // _MOST_JUDGED]
+    along = np.abs(rows[:, :k]) / np.sqrt(rows[:, k : 2 * k] + 1e-300)
+    n_far = np.count_nonzero(along.max(axis=1) > _FAR * np.sqrt(variance))
+    if 2 * n_far > np.count_nonzero(rows[:, 2 * k]):
+        warn(
+            "These snapshots lie far outside the range of those that were fitted, so their regimes "
+            "mean little. If the fit was on anomalies, pass data.regimes.anomalies(reference=...) "
+            "with the fit's raw data as the reference; otherwise check the units."
+        )
+    return sums
 
 
 def _departures(
