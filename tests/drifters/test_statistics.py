@@ -51,12 +51,16 @@ def test_bursts_of_fixes_add_no_information(tracks, groups):
     np.testing.assert_allclose(bursts.u_error, groups.drifters.mean_flow().u_error, rtol=0.1)
 
 
-@pytest.mark.parametrize("case", ["regular", "thinned", "holes", "irregular"])
+@pytest.mark.parametrize("case", ["regular", "thinned", "holes", "irregular", "two-hourly"])
 def test_the_tensor_matches_the_reference(tracks, case):
     rng = np.random.default_rng(0)
     tracks = tracks.isel(obs=slice(720))
     if case == "holes":
         tracks = tracks.assign(u=tracks.u.where(rng.random(720) < 0.7))
+    if case == "two-hourly":  # several fixes to a lag, and a few of them missing
+        start = tracks.time.min()
+        tracks = tracks.assign_coords(time=start + (tracks.time - start) // 3)
+        tracks = tracks.isel(obs=np.arange(720) % 97 > 0)
     if case == "irregular":
         jitter = rng.integers(0, 10_000, 720).astype("m8[s]")
         tracks = tracks.assign_coords(time=tracks.time + jitter)

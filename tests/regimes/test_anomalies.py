@@ -1,6 +1,8 @@
+import pickle
 import warnings
 
 import dask
+import dask.array
 import numpy as np
 import pytest
 import xarray as xr
@@ -268,6 +270,13 @@ def test_lazy_equals_loaded(chunks, base, limit):
     assert (meter.passes, ours.chunks) == (0, lazy.chunks)
     expected = field.regimes.anomalies(reference=base and field[base], **options)
     xr.testing.assert_allclose(ours.compute(), expected, atol=1e-5)
+
+
+def test_a_graph_over_many_places_carries_the_dates_once():
+    times = xr.date_range("1950-01-01", periods=20_000)
+    values = dask.array.zeros((times.size, 10, 10), chunks=(-1, 1, 1))
+    lazy = xr.DataArray(values, {"time": times}, ("time", "y", "x")).regimes.anomalies()
+    assert len(pickle.dumps(dict(lazy.data.dask))) < 5 * times.nbytes
 
 
 def test_lazy_ensembles_and_mixed_references():

@@ -13,7 +13,7 @@ import xarray as xr
 from xr_regimes.drifters.layouts import Layout, snake_name
 from xr_regimes.drifters.times import read_times, seconds_of
 from xr_regimes.metadata import attribute, units_of, words
-from xr_regimes.numerics.fills import without_fills
+from xr_regimes.numerics.fills import TOO_SMALL_FOR_A_FILL, without_fills
 from xr_regimes.numerics.sphere import wrap_longitude
 from xr_regimes.numerics.tracks.sampling import changes
 
@@ -36,7 +36,10 @@ def unpacked(variable: xr.Variable) -> xr.Variable:
 
 def _screened(values: np.ndarray) -> np.ndarray:
     """Floats with NaN for infinities and for the fill values that files fail to declare."""
-    if _farthest(values) > _HUGE:
+    farthest = _farthest(np.ascontiguousarray(values))  # NumPy reduces strided arrays slowly
+    if farthest <= TOO_SMALL_FOR_A_FILL:
+        return values
+    if farthest > _HUGE:
         values = np.where(np.abs(values) > np.float64(_HUGE), np.nan, values)
     return without_fills(values)[0]
 

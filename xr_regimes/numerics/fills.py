@@ -16,6 +16,7 @@ _MAGNITUDES = np.array(
 _SMALL_NEGATIVES = np.array([-99, -99.9, -99.99])
 _KNOWN = np.concatenate([_MAGNITUDES, -_MAGNITUDES, _SMALL_NEGATIVES])
 FREE_OF_FILLS = (float(_KNOWN[_KNOWN < 0].max() + 1), float(_KNOWN[_KNOWN > 0].min() - 1))
+TOO_SMALL_FOR_A_FILL = min(map(abs, FREE_OF_FILLS))
 _TOLERANCE = 6e-8  # float32 rounding, and no more: 1000 is not 999.9999
 _BLOCK_VALUES = 2**17
 _TASK_VALUES = 2**22

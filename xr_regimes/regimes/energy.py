@@ -10,12 +10,11 @@ import xarray as xr
 
 from xr_regimes.metadata import candidates, units_of
 from xr_regimes.numerics.fields.energy import half_squared_speed
-from xr_regimes.numerics.fills import FREE_OF_FILLS, may_hold_fills
+from xr_regimes.numerics.fills import TOO_SMALL_FOR_A_FILL, may_hold_fills
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.variables import CELL_AREA, screened, unpacked
 from xr_regimes.vectors import vector_pairs
 
-_TOO_SLOW_FOR_A_FILL = min(map(abs, FREE_OF_FILLS))
 _PER_SECOND = re.compile(
     r"(c|centi|m|milli|k|kilo)?m(?:et(?:er|re)s?)?[ ._*]*"
     r"(?:(?:/|per)[ _]*s(?:ec(?:ond)?)?|s(?:ec(?:ond)?)?(?:\^|\*\*)?-1)"
@@ -51,7 +50,7 @@ def kinetic_energy(obj: Labelled, u: Hashable | None, v: Hashable | None) -> xr.
 
 def _of_arrays(*components: np.ndarray, names: tuple[Hashable, Hashable]) -> np.ndarray:
     energy, peak = half_squared_speed(*components)
-    if peak < _TOO_SLOW_FOR_A_FILL**2 / 2 or not any(map(may_hold_fills, components)):
+    if peak < TOO_SMALL_FOR_A_FILL**2 / 2 or not any(map(may_hold_fills, components)):
         return energy
     named = zip(components, names, strict=True)
     return half_squared_speed(*(screened(xr.DataArray(c, name=n)).values for c, n in named))[0]

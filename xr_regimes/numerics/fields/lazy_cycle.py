@@ -111,13 +111,15 @@ def _fit(
     name, blocks = f"{_FIT}-{token}", series.sample_blocks()
     sums: dict[Any, Task] = {}
     solutions: dict[Any, Task] = {}
+    groups = [blocks[span] for span in spans(len(blocks), joined)]
+    # Every place shares these arrays, so the graph carries them once.
+    group_years = [np.concatenate([years for _, years in group]) for group in groups]
     for place in np.ndindex(series.space_blocks()):
         needed = [TaskRef((fit.name, *place)) for fit in earlier]
         level = []
-        for number, group in enumerate(blocks[span] for span in spans(len(blocks), joined)):
+        for number, (group, years) in enumerate(zip(groups, group_years, strict=True)):
             key: tuple = (f"cycle-sums-{token}", number, *place)
             chunks = List(*(TaskRef((series.array.name, *index, *place)) for index, _ in group))
-            years = np.concatenate([years for _, years in group])
             sums[key] = Task(
                 key, _on_chunks, summed, chunks, series.n_sample_axes, basis, years, *needed
             )

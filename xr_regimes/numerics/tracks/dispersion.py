@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xr_regimes.numerics.compiled import kernel
+from xr_regimes.numerics.compiled import inlined, vector_kernel
 from xr_regimes.numerics.threads import spans, thread_map
 from xr_regimes.numerics.tracks.groups import group_sums, ratio
 from xr_regimes.numerics.tracks.residuals import Record, Residuals
-from xr_regimes.numerics.tracks.sampling import Runs, changes
+from xr_regimes.numerics.tracks.sampling import Runs, changes, median_step, sample_rows
 
 _MEMBERS_PER_JOB = 50_000
 _CELLS_PER_JOB = 500_000
@@ -24,6 +24,16 @@ class Dispersion(NamedTuple):
     tensor: np.ndarray  # (xx, xy or yy; group; lag)
     pairs: np.ndarray  # (group, lag)
     error: np.ndarray  # of half the trace, averaged over the plateau
+
+
+class _Tracks(NamedTuple):
+    """Residual displacements, summed from the first row on."""
+
+    clock: np.ndarray
+    displacement: np.ndarray
+    step: float  # from one lag to the next
+    rows_per_lag: int  # where the fixes come evenly
+    n_uneven: np.ndarray  # intervals before each row that break that pace
 
 
 def dispersion(
@@ -40,9 +50,7 @@ def dispersion(
     backwards, of the member's residual times the residual displacement in that step.
     """
     k, n_lags = len(counts), len(plateau)
-    clock, lagged = runs.clock, residuals.lagged
-    displacement = np.zeros(len(clock), complex)
-    np.cumsum((lagged[1:] + lagged[:-1]) * (np.diff(clock) / 2), out=displacement[1:])
+    tracks = _integrated(runs.clock, residuals.lagged, step)
     share = np.cumsum(plateau[::-1])[::-1] / plateau.sum()  # of each step in the plateau's mean
     block = _BLOCK_LAGS * step * np.flatnonzero(plateau)[-1]
     edges = np.append(0, np.cumsum(counts))
@@ -53,19 +61,27 @@ def dispersion(
         rows, labels = residuals.members[chosen], residuals.labels[chosen] - groups.start
         reach = _reach(runs, rows, step, n_lags)
         pairs = result.pairs[groups] = _count_pairs(labels, reach, size, n_lags)
-        sums, parts = np.zeros((size, n_lags, 3)), np.zeros(len(rows))
+        sums, parts = np.zeros((size, 3, n_lags)), np.zeros(len(rows))
         own, turns = residuals.own[chosen], residuals.turns[chosen].copy()
-        weights = share / np.maximum(pairs, 1)
-        _add_products(
-            clock, displacement, rows, labels, own, turns, reach, step, weights, sums, parts
-        )
-        result.tensor[:, groups] = np.cumsum(ratio(np.moveaxis(sums, 2, 0), pairs), axis=2)
+        weights, path = share / np.maximum(pairs, 1), np.empty((2, n_lags))
+        _add_products(tracks, rows, labels, own, turns, reach, weights, sums, parts, path)
+        result.tensor[:, groups] = np.cumsum(ratio(sums.swapaxes(0, 1), pairs), axis=2)
         starts = residuals.starts[chosen] | changes(np.floor(record.seconds[rows] / block))
         result.error[groups] = _block_error(parts, (reach > 0).sum(axis=0), labels, starts, size)
 
     per_job = min(_MEMBERS_PER_JOB * k // edges[-1], _CELLS_PER_JOB // n_lags)
     thread_map(fill, spans(k, int(per_job)))
     return result
+
+
+def _integrated(clock: np.ndarray, lagged: np.ndarray, step: float) -> _Tracks:
+    intervals = np.diff(clock)
+    displacement, n_uneven = np.zeros(len(clock), complex), np.zeros(len(clock), np.int32)
+    np.cumsum((lagged[1:] + lagged[:-1]) * (intervals / 2), out=displacement[1:])
+    usual = median_step(intervals[sample_rows(len(intervals), 1000)])
+    rows_per_lag = max(1, round(step / usual))
+    np.cumsum(intervals != step / rows_per_lag, out=n_uneven[1:])
+    return _Tracks(clock, displacement, float(step), rows_per_lag, n_uneven)
 
 
 def _reach(runs: Runs, rows: np.ndarray, step: float, n_lags: int) -> np.ndarray:
@@ -92,39 +108,54 @@ def _block_error(
     return np.sqrt(group_sums(labels, ratio(excess**2, 1 - weights - 1e-12), k))
 
 
-@kernel
+@vector_kernel
 def _add_products(
-    clock: np.ndarray,
-    displacement: np.ndarray,
+    tracks: _Tracks,
     rows: np.ndarray,
     labels: np.ndarray,
     own: np.ndarray,
     turns: np.ndarray,
     reach: np.ndarray,
-    step: float,
     weights: np.ndarray,
     sums: np.ndarray,
     parts: np.ndarray,
+    path: np.ndarray,
 ) -> None:
     """Sum the products by group and lag, and keep each member's part in the plateau's mean."""
+    one = np.uint64(1)
     for member in range(len(rows)):
-        row, group, u, v = rows[member], labels[member], own[member].real, own[member].imag
-        turn, part = turns[member], 0.0
+        group, u, v = np.uint64(labels[member]), own[member].real, own[member].imag
         for side in range(2):
-            way = 2 * side - 1
-            near, previous = row, displacement[row]
-            for lag in range(1, reach[side, member] + 1):
-                # Falls just short, so that rounding cannot carry it past the end of the run.
-                time = clock[row] + way * step * (lag - 2e-6)
-                while way * (time - clock[near + way]) > 0:
-                    near += way
-                fraction = (time - clock[near]) / (clock[near + way] - clock[near])
-                here = displacement[near]
-                here += (displacement[near + way] - here) * fraction
-                moved, previous = (here - previous) * turn, here
-                dx, dy = way * moved.real, way * moved.imag
-                sums[group, lag, 0] += u * dx
-                sums[group, lag, 1] += (u * dy + v * dx) / 2
-                sums[group, lag, 2] += v * dy
+            way, part = 2 * side - 1, 0.0
+            _follow(tracks, rows[member], way, reach[side, member], path)
+            cos, sin = way * turns[member].real, way * turns[member].imag
+            for lag in range(one, np.uint64(reach[side, member] + 1)):
+                x, y = path[0, lag] - path[0, lag - one], path[1, lag] - path[1, lag - one]
+                dx, dy = x * cos - y * sin, x * sin + y * cos
+                sums[group, 0, lag] += u * dx
+                sums[group, 1, lag] += (u * dy + v * dx) / 2
+                sums[group, 2, lag] += v * dy
                 part += weights[group, lag] * (u * dx + v * dy)
-        parts[member] = part / 2
+            parts[member] += part / 2
+
+
+@inlined
+def _follow(tracks: _Tracks, row: int, way: int, n_lags: int, path: np.ndarray) -> None:
+    """The displacement at each lag from ``row``, forwards or backwards."""
+    clock, displacement, step, rows_per_lag, n_uneven = tracks
+    end = row + way * rows_per_lag * n_lags
+    if 0 <= end < len(clock) and n_uneven[end] == n_uneven[row]:  # every lag falls on a fix
+        for lag in range(n_lags + 1):
+            here = displacement[np.uint64(row + way * rows_per_lag * lag)]
+            path[0, lag], path[1, lag] = here.real, here.imag
+        return
+    near = row
+    path[0, 0], path[1, 0] = displacement[row].real, displacement[row].imag
+    for lag in range(1, n_lags + 1):
+        # Falls just short, so that rounding cannot carry it past the end of the run.
+        time = clock[row] + way * step * (lag - 2e-6)
+        while way * (time - clock[near + way]) > 0:
+            near += way
+        fraction = (time - clock[near]) / (clock[near + way] - clock[near])
+        here = displacement[near] + (displacement[near + way] - displacement[near]) * fraction
+        path[0, lag], path[1, lag] = here.real, here.imag

@@ -15,7 +15,7 @@ from xr_regimes.numerics.sphere import chord_of, unit_vectors
 from xr_regimes.numerics.threads import spans, thread_map
 
 _RANKS = 7  # six centres have weight, and the seventh sets where weights end
-_BLOCK = 256
+_BLOCK = 128
 _ROWS, _COLUMNS = 8, 16
 _TILE = _ROWS * _COLUMNS
 _FAR = 1e30
