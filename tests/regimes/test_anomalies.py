@@ -1,3 +1,4 @@
+import logging
 import pickle
 import warnings
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.regimes.lazy import metered, small_cluster
 from tests.regimes.reloading import assert_reloads
+from tests.regimes.samples import ari
 
 YEAR = {"standard": 365.2425, "noleap": 365, "360_day": 360, "all_leap": 366, "julian": 365.25}
 OUT_OF_CORE = {"xr_regimes.load_limit": 0}
@@ -338,6 +340,20 @@ def test_few_chunks_are_held_at_once(scheduler):
     assert meter.peak < 0.2
 
 
+def test_a_fit_is_not_confused_with_other_work_on_the_same_anomalies(caplog):
+    lazy = record(400).chunk(time=100, lat=2)
+    with small_cluster(), dask.config.set(OUT_OF_CORE):
+        anomalies = lazy.regimes.anomalies()
+        pending = anomalies.max().persist()  # the scheduler remembers all that led to this
+        pending.compute()
+        logger = logging.getLogger("distributed.scheduler")
+        logger.addHandler(caplog.handler)
+        labels = anomalies.regimes.kmeans(2).labels
+        logger.removeHandler(caplog.handler)
+    assert "run_spec" not in caplog.text
+    assert ari(labels, record(400).regimes.anomalies().regimes.kmeans(2).labels) > 0.9
+
+
 def test_after_a_peer_to_peer_rechunk_and_on_persisted_chunks():
     field = record(400)
     with small_cluster(), dask.config.set(OUT_OF_CORE):
@@ -346,3 +362,5 @@ def test_after_a_peer_to_peer_rechunk_and_on_persisted_chunks():
             xr.testing.assert_allclose(
                 lazy.regimes.anomalies().compute(), field.regimes.anomalies(), atol=1e-8
             )
+            fit = lazy.regimes.anomalies().regimes.kmeans(1)
+            assert fit.inertia == pytest.approx(field.regimes.anomalies().regimes.kmeans(1).inertia)

@@ -12,17 +12,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import numpy as np
-from dask._task_spec import DataNode, List, Task, TaskRef, convert_legacy_graph
+from dask._task_spec import List, Task, TaskRef
 from dask.base import tokenize
-from dask.delayed import Delayed
 from dask.graph_manipulation import checkpoint
 from dask.highlevelgraph import HighLevelGraph
-from dask.utils import key_split
 
 from xr_regimes.numerics.fields import cycle
+from xr_regimes.numerics.fields.graph_copies import read_again, with_layers_computed
 from xr_regimes.numerics.fields.matrix import as_tile, merged
 from xr_regimes.numerics.threads import spans
 
@@ -64,7 +62,7 @@ def lazy_anomalies(data: Series, reference: Series | None, basis: cycle.Basis, h
     def after(series: Series, fit: Any) -> Series:
         if is_local or series.array.nbytes <= hold:
             return series
-        return series._replace(array=_read_again(series.array, checkpoint(fit)))
+        return series._replace(array=read_again(series.array, checkpoint(fit)))
 
     solve = functools.partial(cycle.fit_cycle, for_other_dates=reference is not None)
     fits = [_fit(fitted, joined, basis, cycle.cycle_sums, solve)]
@@ -76,22 +74,8 @@ def lazy_anomalies(data: Series, reference: Series | None, basis: cycle.Basis, h
 
 def with_cycles_fitted(array: Any) -> Any:
     """The array with any annual cycles in its graph computed and kept, for repeated passes."""
-    graph = array.__dask_graph__()
-    fits = {
-        name: [Delayed(key, graph, layer=name) for key in layer]
-        for name, layer in graph.layers.items()
-        if name.startswith(_FIT)
-    }
-    if not fits:
-        return array
-    layers, dependencies = dict(graph.layers), dict(graph.dependencies)
-    # Plain values, not futures: those die with a worker, and optimising a graph lets them go.
-    for name, blocks in dask.compute(fits)[0].items():
-        keyed = zip(graph.layers[name], blocks, strict=True)
-        layers[name] = {key: DataNode(key, fit) for key, fit in keyed}
-        dependencies[name] = set()
-    kept = HighLevelGraph(layers, dependencies).cull_layers([array.name])
-    return da.Array(kept, array.name, array.chunks, meta=array._meta)
+    names = [name for name in array.dask.layers if name.startswith(_FIT)]
+    return with_layers_computed(array, names) if names else array
 
 
 def _chunk_bytes(array: Any) -> int:
@@ -166,34 +150,3 @@ def _on_chunks(
     n_cells = math.prod(chunks[0].shape[n_sample_axes:])
     tiles = [chunk.reshape(math.prod(chunk.shape[:n_sample_axes]), n_cells) for chunk in chunks]
     return function(as_tile(merged(tiles, None)), basis.rows(years), *fits)
-
-
-def _read_again(array: Any, signal: Any) -> Any:
-    """A copy of the array's graph whose first tasks wait for ``signal``.
-
-    ``dask.graph_manipulation.bind`` is meant for this, but its copy still refers to the original
-    tasks wherever the array was sliced, joined or rechunked.
-    """
-    token = tokenize(array, signal.key)
-    graph = convert_legacy_graph(dict(da.optimize(array.dask, array.__dask_keys__())))
-    if any(key_split(key) == "shuffle-barrier" for key in graph):
-        return array  # a peer-to-peer rechunk cannot run twice; like it, the workers then use disk
-    copies = {
-        key: (f"{key[0]}-{token}", *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
-        for key, node in graph.items()
-        if not isinstance(node, DataNode) or (isinstance(key, tuple) and key[0] == array.name)
-    }
-    tasks = {key: node for key, node in graph.items() if key not in copies}
-    for key, copy in copies.items():
-        node = graph[key]
-        if inputs := {name: copies[name] for name in node.dependencies if name in copies}:
-            tasks[copy] = node.substitute(inputs, key=copy)
-        else:
-            tasks[copy] = Task(copy, _first, node, TaskRef(signal.key))
-    name = f"{array.name}-{token}"
-    graph = HighLevelGraph.from_collections(name, tasks, [signal])
-    return da.Array(graph, name, array.chunks, meta=array._meta)
-
-
-def _first(value: Any, _signal: None) -> Any:
-    return value
