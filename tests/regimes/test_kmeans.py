@@ -30,6 +30,15 @@ def test_inertia_is_scikit_learns_on_long_records(name):
     assert_converged(result, matrix)
 
 
+@pytest.mark.parametrize("k", [5, 8, 12])
+def test_no_seed_is_left_in_a_poor_minimum_of_a_long_record(k):
+    peer = KMeans(k, n_init=10, random_state=0).fit(sea_matrix(real("psi"))).inertia_
+    ours = [
+        real("psi").regimes.kmeans(k, n_init=10, weights=None, seed=s).inertia for s in range(8)
+    ]
+    assert max(ours) <= 1.0001 * peer
+
+
 @pytest.mark.parametrize(("name", "k"), [("agulhas", 4), ("agulhas", 9), ("hadisst", 8)])
 def test_median_inertia_is_no_worse_on_short_records(name, k):
     matrix, seeds = sea_matrix(real(name)), range(7)

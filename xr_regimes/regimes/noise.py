@@ -13,8 +13,8 @@ import xarray as xr
 from xr_regimes.checks import check_count
 from xr_regimes.numerics.fields import eofs, resampling
 from xr_regimes.numerics.fields import operations as ops
-from xr_regimes.numerics.fields.kmeans import Partition, explore
 from xr_regimes.numerics.fields.matrix import Dense, rows_within_budget
+from xr_regimes.numerics.fields.starts import Partition, explore
 from xr_regimes.numerics.progress import progress_bar
 from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import Labelled

@@ -11,11 +11,11 @@ import xarray as xr
 from xr_regimes.checks import check_count
 from xr_regimes.numerics.fields import eofs, resampling
 from xr_regimes.numerics.fields import operations as ops
-from xr_regimes.numerics.fields.kmeans import explore
 from xr_regimes.numerics.fields.links import above
 from xr_regimes.numerics.fields.matrix import Dense
 from xr_regimes.numerics.fields.modules import find_modules
 from xr_regimes.numerics.fields.som import fit_som
+from xr_regimes.numerics.fields.starts import explore
 from xr_regimes.numerics.progress import progress_bar
 from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import Labelled

@@ -16,34 +16,13 @@ from xr_regimes.numerics.fields.hartigan import (
     squared_distances,
 )
 from xr_regimes.numerics.fields.matrix import Dense, Matrix, as_tile, rows_within_budget
-from xr_regimes.numerics.progress import progress_bar
-from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
+from xr_regimes.numerics.fields.starts import Partition, explore, sizes, sum_of_squares
 
-_FINALISTS = 5
-_STARTS_PER_BATCH = 32
 _SMALL_BYTES = 2**23
-_SHORT_RECORD = 2000  # rows; up to here minima are many, and descents cheap
 _ROUNDS_FOR_FINALISTS = 20  # needing more, the data have no structure for finalists to differ in
 # Out of memory each round reads all the data, so from this round on it must earn its keep.
 _FREE_ROUNDS = 3
 _WORTH_A_PASS = 1e-4
-
-
-class Partition(NamedTuple):
-    """Labels, with each cluster's float64 sum of rows and its size."""
-
-    labels: np.ndarray
-    sums: np.ndarray
-    counts: np.ndarray
-
-    @property
-    def explained(self) -> float:
-        """The total sum of squares less the within-cluster one."""
-        return float(np.einsum("kj,kj->k", self.sums, self.sums) @ (1 / self.counts))
-
-    @property
-    def centres(self) -> np.ndarray:
-        return (self.sums / self.counts[:, None]).astype(np.float32)
 
 
 class Clustering(NamedTuple):
@@ -65,11 +44,9 @@ class KMeans:
     def fit(self, k: int, n_init: int, max_iter: int, progress: bool | None) -> Clustering:
         """The best of ``n_init`` starts."""
         self._check_distinct(k)
-        sketches = explore(self.scores, k, n_init, max_iter, self.seed, progress)
-        if len(self.scores) <= _SHORT_RECORD and len(sketches) > 1:
-            sketches = _with_relocations(self.scores, sketches, n_init, max_iter, self.seed)
+        sketches = explore(self.scores, k, n_init, max_iter, self.seed, progress, relocate=True)
         # Finalists that trail in the sketch by far more than it hides cannot catch up.
-        hidden = abs(self.norms.sum() - _sum_of_squares(self.scores))
+        hidden = abs(self.norms.sum() - sum_of_squares(self.scores))
         sketches = [s for s in sketches if s.explained >= sketches[0].explained - hidden / 50]
         in_full = self.matrix.run(*(ops.group_sums(s.labels, k) for s in sketches))
         finalists = [
@@ -103,98 +80,6 @@ class KMeans:
                 f"k={k} is more than the {distinct} distinct snapshot{'s' * (distinct > 1)} in "
                 "the data. Lower k, or pass a longer record."
             )
-
-
-def explore(
-    rows: np.ndarray, k: int, n_init: int, max_iter: int, seed: int, progress: bool | None = False
-) -> list[Partition]:
-    """The best few distinct minima that ``n_init`` starts reach, best first."""
-    points = Points(rows)
-
-    def start(index: int) -> Partition:
-        labels = _seed_labels(points, k, np.random.default_rng([seed, index + 1]))
-        partition = _descended(points, labels, k, max_iter)
-        bar.update()
-        return partition
-
-    best: list[Partition] = []
-    total = _sum_of_squares(points.rows)
-    with progress_bar("k-means starts", n_init, progress) as bar:
-        for batch in spans(n_init, _STARTS_PER_BATCH):
-            indices = range(n_init)[batch]
-            is_light = rows.size * k < 2**19  # threads would only queue for the GIL
-            found = list(map(start, indices)) if is_light else thread_map(start, indices)
-            best = _best_distinct(best + found, total)
-    return best
-
-
-def _with_relocations(
-    rows: np.ndarray, best: list[Partition], n_tries: int, max_iter: int, seed: int
-) -> list[Partition]:
-    """The best minima, after tries at dissolving a cluster of the very best to found another."""
-    points, total, rng = Points(rows), _sum_of_squares(rows), np.random.default_rng([seed, 0, 1])
-    k = len(best[0].counts)
-    for cluster in rng.integers(k, size=n_tries):
-        squared = squared_distances(points.rows, best[0].centres)
-        squared[:, cluster] = np.inf
-        labels = squared.argmin(axis=1).astype(np.int32)
-        labels[rng.integers(len(rows))] = cluster
-        if _sizes(labels, k).all():
-            best = _best_distinct([*best, _descended(points, labels, k, max_iter)], total)
-    return best
-
-
-def _descended(points: Points, labels: np.ndarray, k: int, max_iter: int) -> Partition:
-    sums = ops.group_sums(labels, k).function(points.rows, labels)
-    partition = Partition(labels, sums, _sizes(labels, k))
-    descend(points, *partition, max_iter)
-    return partition
-
-
-def _sum_of_squares(points: np.ndarray) -> float:
-    return float(np.einsum("ij,ij->i", points, points).sum(dtype=np.float64))
-
-
-def _best_distinct(partitions: list[Partition], total: float) -> list[Partition]:
-    kept: list[Partition] = []
-    for partition in sorted(partitions, key=lambda partition: -partition.explained):
-        if len(kept) < _FINALISTS and not any(
-            _nearly_same(partition, other, total) for other in kept
-        ):
-            kept.append(partition)
-    return kept
-
-
-def _nearly_same(first: Partition, second: Partition, total: float) -> bool:
-    """Whether each centre has a twin, so close that a swap would hardly change the inertia."""
-    apart = squared_distances(as_tile(first.centres), second.centres).min(axis=1)
-    return bool(apart @ first.counts <= 1e-4 * abs(total - first.explained))
-
-
-def _sizes(labels: np.ndarray, k: int) -> np.ndarray:
-    return np.bincount(labels, minlength=k).astype(np.float64)
-
-
-def _seed_labels(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++: each seed is the best of a few, drawn by their squared distance."""
-    trials = 4 * -(-(2 + int(np.log(k))) // 4)  # distances come four at a time
-    seeds = [int(rng.integers(len(points.rows)))]
-    labels = np.zeros(len(points.rows), np.int32)
-    nearest = points.squared_distances_from(seeds)[0]
-    for cluster in range(1, k):
-        stop_if_abandoned()
-        cumulative = np.cumsum(nearest, dtype=np.float64)
-        if cumulative[-1] > 0:
-            drawn = np.searchsorted(cumulative, rng.random(trials) * cumulative[-1], side="right")
-        else:  # the sketch tells no more points apart
-            drawn = np.setdiff1d(np.arange(k), seeds)[:1]
-        options = np.minimum(points.squared_distances_from(drawn), nearest)
-        choice = options.sum(axis=1).argmin()
-        np.putmask(labels, options[choice] < nearest, cluster)
-        nearest = options[choice]
-        seeds.append(drawn[choice])
-    labels[seeds] = np.arange(k)
-    return labels
 
 
 def _margins(squared: np.ndarray, partition: Partition) -> np.ndarray:
@@ -234,8 +119,8 @@ def _converge(
         movers = np.flatnonzero(margins < 0)
         if not movers.size or is_enough or iteration == max_iter:
             break
-        if n_astray > capacity and _sizes(nearest := squared.argmin(axis=1), len(counts)).all():
-            labels[:], counts[:] = nearest, _sizes(nearest, len(counts))
+        if n_astray > capacity and sizes(nearest := squared.argmin(axis=1), len(counts)).all():
+            labels[:], counts[:] = nearest, sizes(nearest, len(counts))
             sums[:] = matrix.run(ops.group_sums(labels, len(counts)))[0]
             margins = np.abs(margins)
             continue

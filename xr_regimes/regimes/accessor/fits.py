@@ -40,7 +40,8 @@ class FitMethods(Wrapper):
         k
             Number of regimes. :meth:`sweep` helps to choose it.
         n_init
-            Number of random starts, of which the best is kept.
+            Number of random starts. If they disagree, the best is improved further by moving one
+            regime at a time.
         max_iter
             Most sweeps over the snapshots in one descent. Reaching it gives a warning.
         var
