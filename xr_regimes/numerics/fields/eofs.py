@@ -86,7 +86,9 @@ def _basis_holding(
                 "fit in memory. Lower n_eofs, or leave it out."
             )
         return _dominant_subspace(matrix, rank, 2, rng), rank >= side
-    if rank < side // 8 and not is_short_and_wide(matrix):
+    # Rough times for each line of the long side: all products and their eigenvectors, or iterating.
+    exact, iterated = side**2 * (1 + 24 * side / max(matrix.shape)), 30 * rank * (side + 430)
+    if rank < side // 8 and iterated < exact and not is_short_and_wide(matrix):
         return _dominant_subspace(matrix, rank, 7, rng), False
     kept = side if may_need_more and not is_short_and_wide(matrix) else rank
     if matrix.shape[1] == side:
