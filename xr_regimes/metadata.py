@@ -43,7 +43,7 @@ LATITUDE = Quantity(
 LONGITUDE = Quantity(
     ("longitude",),
     _degrees("east"),
-    words("lon longitude lons long nav_lon lon_rho tlong tlon xlong geolon glamt xt_ocean"),
+    words("lon longitude lons long lng nav_lon lon_rho tlong tlon xlong geolon glamt xt_ocean"),
 )
 
 

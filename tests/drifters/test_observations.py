@@ -221,3 +221,20 @@ def test_drogued_is_refused_without_a_usable_flag(tracks, drogue, message):
 def test_a_duration_needs_a_unit_and_a_length(tracks, value):
     with pytest.raises(ValueError, match="max_gap must be a positive duration"):
         tracks.drifters.observations(max_gap=value)
+
+
+def test_zeros_written_for_no_fix_are_no_position():
+    hours = np.arange(20)
+    has_fix = (hours < 8) | (hours > 11)
+    lon, lat = 10 + 0.01 * hours, np.full(20, 60.0)
+    obs = track(hours, lon * has_fix, lat * has_fix).drifters.observations()
+    xr.testing.assert_equal(
+        obs.u, track(hours[has_fix], lon[has_fix], lat[has_fix]).drifters.observations().u
+    )
+    assert obs.attrs["n_missing"] == 4
+
+
+@pytest.mark.parametrize("step", [0.01, 0])
+def test_a_track_may_start_at_zero_zero(step):
+    hours = np.arange(20)
+    assert track(hours, step * hours, 0.0 * hours).drifters.observations().sizes["obs"] == 20

@@ -17,6 +17,7 @@ from xr_regimes.numerics.tracks.sampling import DAY, changes, track_order
 
 NO_VELOCITY = complex(np.nan, np.nan)
 _ELSEWHERE_KM = 0.5
+_NEAR_ZERO_DEGREES = 5
 # Shares of the rows that may repeat a time at another place, before a warning and an error.
 _NOTABLE_CLASHES, _MOST_CLASHES = 0.02, 0.25
 
@@ -61,6 +62,7 @@ def usable_rows(
     """Whether each row has a time and a position."""
     usable = np.isfinite(fixes.seconds) & np.isfinite(fixes.lon) & np.isfinite(fixes.lat)
     usable &= ~columns.flagged_bad(variables, "position", layout.time)
+    usable &= ~_without_a_fix(fixes.lon, fixes.lat)
     if not usable.any():
         raise ValueError(f"None of the {len(usable)} rows has both a time and a position.")
     if unnamed := np.count_nonzero(usable & (fixes.drifter < 0)):
@@ -70,6 +72,15 @@ def usable_rows(
             "those rows."
         )
     return usable
+
+
+def _without_a_fix(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Rows at exactly 0 N, 0 E, as receivers write for no fix; unless others lie near there."""
+    is_zero = (lon == 0) & (lat == 0)
+    if not is_zero.any():
+        return is_zero
+    others = (np.abs(lon) + np.abs(lat))[~is_zero]
+    return is_zero & (np.fmin.reduce(others, initial=np.nan) > _NEAR_ZERO_DEGREES)
 
 
 def ordered_rows(fixes: Fixes, kept: np.ndarray, id: Hashable | None) -> np.ndarray | slice:
