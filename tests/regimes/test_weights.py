@@ -77,3 +77,27 @@ def test_given_weights_are_aligned_by_coordinate():
 def test_bad_weights_are_named(weights):
     with pytest.raises(ValueError, match="weights"):
         weights_of(FIELD, weights=weights)
+
+
+@pytest.mark.parametrize("names", [("lat", "lon"), ("y", "x")])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_stacked_cells_keep_their_areas(names, reverse):
+    field = FIELD.where((FIELD.lat > 20) | (FIELD.lon > 0))[:, :: -1 if reverse else 1]
+    field = field.assign_coords(lat=field.lat.assign_attrs(units="degrees_north"))
+    field = field.rename(lat=names[0], lon=names[1])
+    weights = weights_of(field.stack(cell=names).dropna("cell"))
+    unstacked = weights.set_index(cell=list(names)).unstack().fillna(0)
+    xr.testing.assert_allclose(unstacked.reindex_like(weights_of(field)), weights_of(field))
+
+
+def test_stacked_curvilinear_cells_keep_their_areas():
+    lat, lon = (array.values for array in xr.broadcast(FIELD.lat, FIELD.lon))
+    coords = {"time": FIELD.time, "lat": (("j", "i"), lat), "lon": (("j", "i"), lon + lat / 9)}
+    field = xr.DataArray(FIELD.values, coords, ("time", "j", "i"))
+    stacked = weights_of(field.stack(cell=["j", "i"]))
+    np.testing.assert_allclose(stacked, weights_of(field).values.ravel())
+
+
+def test_stations_indexed_by_position_count_equally():
+    cells = FIELD.stack(cell=["lat", "lon"]).isel(cell=[0, 7, 14, 21, 28])
+    np.testing.assert_array_equal(weights_of(cells), 1)

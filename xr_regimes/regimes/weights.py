@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Hashable
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from xr_regimes.metadata import LATITUDE, LONGITUDE, Quantity, candidates
@@ -13,6 +16,8 @@ from xr_regimes.regimes.grids import on_grid
 from xr_regimes.regimes.variables import CELL_AREA
 
 Weights = str | xr.DataArray | None
+
+_SPARSEST_GRID = 20  # places for each cell that dropna has left
 
 
 def cell_weights(
@@ -27,8 +32,11 @@ def cell_weights(
     if weights is None:
         return np.ones(grid.size)
     if not (isinstance(weights, str) and weights == "area"):
-        raise ValueError(f'weights must be "area", None or a DataArray, not {weights!r}.')
-    area = _cell_area(field, _describing(field, grid, source))
+        found = repr(weights) if np.isscalar(weights) else type(weights).__name__
+        raise ValueError(f'weights must be "area", None or a DataArray, not {found}.')
+    variables = _describing(field, grid, source)
+    stacked = [dim for dim in grid.dims if _is_stacked_grid(field.indexes.get(dim))]
+    area = _stacked_area(field, variables, stacked[0]) if stacked else _cell_area(field, variables)
     values = area.set_dims(dict(grid.sizes)).values.astype(float).ravel()
     is_known = (values > 0) & (values < 1e19)
     return np.where(is_known, values, np.median(values[is_known]) if is_known.any() else 1.0)
@@ -43,6 +51,30 @@ def _describing(field: xr.DataArray, grid: xr.DataArray, source: xr.Dataset) -> 
         if variable.dtype.kind in "iuf" and name != field.name
     }
     return {n: v for n, v in variables.items() if v.ndim and set(v.dims) <= set(grid.dims)}
+
+
+def _is_stacked_grid(index: pd.Index | None) -> bool:
+    """Whether these are a grid's cells after ``stack``, and not stations indexed by position."""
+    if not isinstance(index, pd.MultiIndex) or not index.is_unique:
+        return False
+    shape = index.remove_unused_levels().levshape
+    return 2 * max(shape) <= len(index) and math.prod(shape) <= _SPARSEST_GRID * len(index)
+
+
+def _stacked_area(field: xr.DataArray, variables: dict, dim: Hashable) -> xr.Variable:
+    """The areas that the cells had on their grid."""
+    index = field.indexes[dim].remove_unused_levels()
+    others = {name: variable for name, variable in variables.items() if name not in index.names}
+    spread = xr.Dataset(others, xr.Coordinates.from_pandas_multiindex(index, dim)).unstack([dim])
+    spread = spread.sortby(index.names)
+    for level in index.names:
+        spread[level].attrs = field[level].attrs
+    area = _cell_area(field, {n: v for n, v in spread.variables.items() if v.dtype.kind in "iuf"})
+    places = {
+        level: xr.Variable(dim, spread.indexes[level].get_indexer(index.get_level_values(level)))
+        for level in index.names
+    }
+    return area.isel(places, missing_dims="ignore")
 
 
 def _cell_area(field: xr.DataArray, variables: dict) -> xr.Variable:
