@@ -235,3 +235,13 @@ def test_without_matplotlib_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"needs matplotlib.*\[plot\]"):
         importlib.reload(sys.modules["xr_regimes.plotting"])
+
+
+def test_names_title_the_maps_as_plain_text(fit):
+    names = ["NAO+", "$a$", *[""] * (fit.sizes["regime"] - 2)]
+    named = fit.assign_coords(regime_name=("regime", names))
+    shown = [ax.get_title().split(" (")[0] for ax in panels(named.regimes.plot())]
+    assert shown[:3] == ["NAO+", r"\$a\$", "Regime 2"]
+    assert panels(named.sel(regime=0).regimes.plot())[0].get_title().startswith("NAO+")
+    with pytest.raises(ValueError, match="regime_name="):
+        fit.assign_coords(regime=names).regimes.plot()

@@ -184,3 +184,16 @@ def test_bad_input_is_explained(change, options, message):
     labels, data = case()
     with pytest.raises((TypeError, ValueError, MemoryError), match=message):
         labels.regimes.composite(change(data), **options)
+
+
+def test_months_are_not_paired_with_single_days():
+    labels, field = case()
+    monthly = field.resample(time="MS").mean()
+    firsts = labels.sel(time=monthly.time)
+    with pytest.raises(ValueError, match=r"data are monthly.*step of 1 days"):
+        labels.regimes.composite(monthly)
+    with pytest.raises(ValueError, match=r"labels are monthly.*resample"):
+        firsts.regimes.composite(field)
+    expected = monthly.where(firsts == 1).mean("time")
+    np.testing.assert_allclose(firsts.regimes.composite(monthly).composite[1], expected)
+    assert labels.regimes.composite(field[::30]).composite.notnull().any()

@@ -146,3 +146,61 @@ def test_undeclared_fills_in_new_data_are_gaps(fill, dtype):
     with pytest.warns(UserWarning, match="undeclared fill"):
         index = TRAINED.regimes.project(NEW.where(is_kept, fill).astype(dtype))
     xr.testing.assert_equal(index, TRAINED.regimes.project(NEW.where(is_kept).astype(dtype)))
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "i4", np.longdouble])
+def test_any_real_type_is_read(dtype):
+    data = NEW.round()
+    labels = TRAINED.regimes.predict(data.astype(dtype))
+    xr.testing.assert_equal(labels, nearest(TRAINED, data))
+
+
+@pytest.mark.parametrize("dtype", [complex, object])
+def test_other_types_are_refused(dtype):
+    with pytest.raises(TypeError, match="real numbers"):
+        TRAINED.regimes.predict(NEW.astype(dtype))
+
+
+@pytest.mark.parametrize("numbers", [list("ABCD"), [1, 2, 3, 4]])
+@pytest.mark.parametrize("call", ["predict", "match"])
+def test_a_relabelled_regime_coordinate_is_refused(numbers, call):
+    renamed = TRAINED.assign_coords(regime=numbers)
+    with pytest.raises(ValueError, match="regime_name="):
+        getattr(renamed.regimes, call)(NEW if call == "predict" else TRAINED)
+
+
+def test_names_follow_their_regimes():
+    named = TRAINED.assign_coords(regime_name=("regime", list("ABCD")))
+    assert named.regimes.project(NEW).regime_name.values.tolist() == list("ABCD")
+    matched = named.regimes.match((3 - TRAINED.labels).assign_attrs(n_regimes=5))
+    assert matched.regime_name.values.tolist() == [*"DCBA", ""]
+    assert named.sel(regime=0).regimes.match(3 - TRAINED.labels).regime == 3
+
+
+def test_one_regime_is_selected_with_a_list():
+    with pytest.raises(ValueError, match=r"sel\(regime=\[0\]\)"):
+        TRAINED.sel(regime=1).regimes.project(NEW)
+    index = TRAINED.sel(regime=[1]).regimes.project(NEW)
+    xr.testing.assert_allclose(index, TRAINED.regimes.project(NEW).sel(regime=[1]))
+
+
+def test_era5_split_by_version_is_refused_and_the_remedy_works():
+    is_final = FIELD.time < FIELD.time[450]
+    split = xr.concat([FIELD.where(is_final), FIELD.where(~is_final)], "expver")
+    with pytest.raises(ValueError, match="combine_first"):
+        split.regimes.kmeans(4, gaps="fill")
+    joined = split.isel(expver=0).combine_first(split.isel(expver=1))
+    xr.testing.assert_equal(joined.regimes.kmeans(4).labels, FIELD.regimes.kmeans(4).labels)
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 500, "lon": 300}])
+def test_float32_snapshots_on_a_boundary_get_the_label_of_float64(chunks):
+    rng = np.random.default_rng(0)
+    result = as_field(rng.standard_normal((20, 1, 700))).regimes.kmeans(2)
+    first, second = result.centroids.values.reshape(2, -1)
+    weights, noise = result.weights.values.ravel(), rng.standard_normal((2000, 700))
+    normal = (first - second) / np.sqrt((first - second) ** 2 @ weights)
+    on_boundary = (first + second) / 2 + noise - np.outer(noise @ (weights * normal), normal)
+    data = as_field(on_boundary[:, None].astype("f4"))
+    labels = result.regimes.predict(data.chunk(chunks) if chunks else data)
+    xr.testing.assert_equal(labels, nearest(result, data.astype(float)))

@@ -21,7 +21,7 @@ from xr_regimes.plotting.panels import PAGE_HEIGHT, PAGE_WIDTH, figure_of, given
 from xr_regimes.plotting.profiles import draw_profiles
 from xr_regimes.plotting.shares import largest
 from xr_regimes.plotting.surfaces import Surface
-from xr_regimes.plotting.text import percent, units_text
+from xr_regimes.plotting.text import percent, plain, units_text
 
 MOST_PANELS = 100
 _LEAST_PANEL_WIDTH = 1.1  # inches, as are the next two
@@ -37,9 +37,11 @@ class Panels:
     shares: dict[int, float] = field(default_factory=dict)
     places: np.ndarray | None = None  # the row and column of each unit of a SOM
     note: str = ""
+    names: dict[int, str] = field(default_factory=dict)
 
     def title(self, number: int, width: float) -> str:
         name = f"Regime {number}" if width > 1.4 else str(number)
+        name = plain(self.names.get(number, "")) or name
         return f"{name} ({percent(self.shares[number])})" if number in self.shares else name
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,7 +20,7 @@ from xr_regimes.plotting.panels import Size, figure_of, one_panel
 from xr_regimes.plotting.regime_maps import choose_panels, draw_maps
 from xr_regimes.plotting.shares import frequencies, with_dims
 from xr_regimes.regimes.axes import Labelled
-from xr_regimes.regimes.labels import labels_of
+from xr_regimes.regimes.labels import labels_of, regime_numbers
 from xr_regimes.regimes.variables import as_dataset
 
 Names = str | Iterable[str] | None
@@ -59,6 +60,8 @@ class RegimePlots:
     """
 
     def __init__(self, obj: Labelled) -> None:
+        if "regime" in obj.coords and obj["regime"].dims in ((), ("regime",)):
+            regime_numbers(obj)
         self._obj = obj
 
     def __call__(self, **keywords: Any) -> Figure:
@@ -71,7 +74,7 @@ class RegimePlots:
         """A map of each regime, titled with its frequency, all on one colour scale.
 
         A SOM is laid out as its grid. A vector pair is drawn as arrows, and a field with levels at
-        its first level: select another with ``sel``.
+        its first level: select another with ``sel``. A coordinate ``regime_name`` gives the titles.
 
         Parameters
         ----------
@@ -192,6 +195,9 @@ class RegimePlots:
         shares = frequencies(whole) if {"labels", "frequency"} <= set(whole.data_vars) else None
         regimes = with_dims(next(iter(fields.values())), "regime")["regime"]
         panels = choose_panels(regimes, shares, most, settings.get("topology") == "hexagonal")
+        if "regime_name" in regimes.coords:
+            names = np.atleast_1d(regimes["regime_name"].values)
+            panels = replace(panels, names=dict(zip(regimes.values.tolist(), names, strict=True)))
         if marks and "alpha" in settings:
             panels = replace(panels, note=_composite_note(panels.note, settings, marks))
         return draw_maps(layers, panels, MapOptions.of(keywords))

@@ -15,7 +15,15 @@ from xr_regimes.numerics.fields.operations import survey
 from xr_regimes.numerics.fields.sequences import later
 from xr_regimes.numerics.memory import require_memory
 from xr_regimes.provenance import provenance
-from xr_regimes.regimes.axes import Labelled, chronological, stretches
+from xr_regimes.regimes.axes import (
+    Labelled,
+    chronological,
+    elapsed_days,
+    holds_dates,
+    is_monthly,
+    stretches,
+    time_coordinate,
+)
 from xr_regimes.regimes.labels import (
     label_dims,
     labels_of,
@@ -65,6 +73,7 @@ def _labelled_part(
     """The fields from their first labelled time to their last, and a label for each snapshot."""
     dims = label_dims(labels)
     placed = labels_on(labels, fields)
+    _check_steps(*(time_coordinate(record, dims[-1]) for record in (labels, fields)))
     if lag:
         order, flat = chronological(fields, dims), placed.reshape(-1)
         flat[order] = later(flat[order], stretches(fields, dims), lag)
@@ -76,6 +85,22 @@ def _labelled_part(
         )
     span = slice(used[0], used[-1] + 1)
     return fields.isel({dims[-1]: span}), placed[..., span].ravel()
+
+
+def _check_steps(ours: xr.DataArray, theirs: xr.DataArray) -> None:
+    """Refuse to let a month meet only the one day that shares its stamp."""
+    for monthly, finer, remedy in (
+        (theirs, ours, "Fit monthly means too, or pass the data at the labels' step"),
+        (ours, theirs, "Average the data by month, as in data.resample(time='MS').mean()"),
+    ):
+        if holds_dates(monthly) and holds_dates(finer) and is_monthly(monthly):
+            steps = np.diff(np.unique(elapsed_days(finer)))
+            if steps.size and np.median(steps) < 27:
+                raise ValueError(
+                    f"The {'labels' if monthly is ours else 'data'} are monthly, and the other "
+                    f"record has a step of {np.median(steps):g} days, so each month would meet a "
+                    f"single snapshot. {remedy}. If that is meant, first select the shared times."
+                )
 
 
 def _check_room(fields: xr.Dataset, dims: tuple[Hashable, ...], count: int) -> None:

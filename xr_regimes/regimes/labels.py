@@ -67,6 +67,20 @@ def n_regimes(labels: xr.DataArray) -> int:
     return labels.attrs["n_regimes"]
 
 
+def regime_numbers(result: Labelled) -> np.ndarray:
+    """The result's ``regime`` coordinate, if it still holds the numbers that labels use."""
+    numbers = np.atleast_1d(result["regime"].values)
+    has_labels = isinstance(result, xr.Dataset) and "labels" in result
+    count = n_regimes(labels_of(result)) if has_labels else np.inf
+    if numbers.dtype.kind not in "iu" or ((numbers < 0) | (numbers >= count)).any():
+        raise ValueError(
+            f"The coordinate 'regime' holds {numbers[:5].tolist()}, which are not the numbers that "
+            "the labels use. Keep those, and name the regimes beside them: "
+            "result.assign_coords(regime_name=('regime', names))."
+        )
+    return numbers
+
+
 def regime_coords(**counts: int) -> dict[str, np.ndarray]:
     """The coordinate 0, 1, ... of each named dimension of regimes."""
     return {dim: np.arange(count) for dim, count in counts.items()}

@@ -9,10 +9,10 @@ from scipy.optimize import linear_sum_assignment
 from xr_regimes.numerics.fields.overlap import jaccard_matrix
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.grids import on_grid, same_units
-from xr_regimes.regimes.labels import align_samples, labels_of, n_regimes
+from xr_regimes.regimes.labels import align_samples, labels_of, n_regimes, regime_numbers
 from xr_regimes.regimes.stored import Stored
 
-_WHEN_EMPTY = {"counts": 0, "frequency": 0, "row": -1, "col": -1}
+_WHEN_EMPTY = {"counts": 0, "frequency": 0, "row": -1, "col": -1, "regime_name": ""}
 
 
 def match(obj: Labelled, other: Labelled) -> Labelled:
@@ -29,9 +29,11 @@ def match(obj: Labelled, other: Labelled) -> Labelled:
     if isinstance(obj, xr.DataArray):
         return renumbered
     result = obj.assign(labels=renumbered)
-    if "regime" not in result.dims:
+    if "regime" not in result.coords:
         return result
-    result = result.assign_coords(regime=numbers[result["regime"].values].astype(np.int64))
+    if "regime" not in result.dims:
+        return result.assign_coords(regime=int(numbers[regime_numbers(obj)[0]]))
+    result = result.assign_coords(regime=numbers[regime_numbers(obj)].astype(np.int64))
     return result.reindex(regime=np.arange(count), fill_value=_WHEN_EMPTY)
 
 
@@ -72,6 +74,6 @@ def _centroid_distances(ours: Stored, theirs: Stored, shape: tuple[int, int]) ->
         squared = squared + (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
     cost = np.full(shape, 2 * np.max(squared) + 1)
     has_members = [fit.result["counts"].values > 0 for fit in (ours, theirs)]
-    numbers = [fit.result["regime"].values for fit in (ours, theirs)]
+    numbers = [regime_numbers(fit.result) for fit in (ours, theirs)]
     cost[np.ix_(*numbers)] = np.where(np.outer(*has_members), squared, cost[0, 0])
     return cost

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import DTypeLike
 
 from xr_regimes.checks import warn
-from xr_regimes.numerics.fields.matrix import Dense
+from xr_regimes.numerics.fields.matrix import Dense, Operation
 from xr_regimes.numerics.fields.projection import projections
 from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import Labelled
-from xr_regimes.regimes.labels import labels_of, n_regimes
+from xr_regimes.regimes.labels import labels_of, n_regimes, regime_numbers
 from xr_regimes.regimes.stored import Stored
 from xr_regimes.regimes.variables import as_dataset, portable_coords, screened
 
 _FAR = 5  # along one regime, in rms departures of the fitted snapshots in all directions
 _MOST_JUDGED = 1000
+_NEAR_TIE = 1e-4  # hundreds of times the rounding of float32 products
+
+_AtPrecision = Callable[[DTypeLike], Operation]
 
 
 class _Sums(NamedTuple):
@@ -37,11 +41,11 @@ class _Sums(NamedTuple):
 def predict(result: Labelled, data: Labelled) -> xr.DataArray:
     """The nearest regime of each snapshot."""
     stored = Stored(result, "predict")
-    sums = _sums(stored, data, "codebook" if stored.has("codebook") else "centroids")
-    nearest = (sums.norms - 2 * sums.dots + np.where(np.isnan(sums.whole_norms), np.inf, 0)).argmin(
-        -1
+    sums = _sums(
+        stored, data, "codebook" if stored.has("codebook") else "centroids", settle_ties=True
     )
-    numbers = stored.result["regime"].values.astype(np.int32)
+    nearest = _excess(sums.dots, sums.norms, sums.whole_norms).argmin(-1)
+    numbers = regime_numbers(stored.result).astype(np.int32)
     is_lazy = hasattr(nearest, "map_blocks")
     number = nearest.map_blocks(numbers.take, dtype=np.int32) if is_lazy else numbers[nearest]
     labels = np.where(sums.has_data, number, -1).astype(np.int32)
@@ -61,7 +65,7 @@ def project(result: Labelled, data: Labelled) -> xr.DataArray:
     index = sums.dots * factor / np.where(is_seen, sums.norms, np.nan)
     attrs = {"long_name": "standardised regime index", "units": "1"}
     attrs |= provenance("project", fit=stored.method_name)
-    coords = sums.coords | {"regime": stored.result["regime"].values}
+    coords = sums.coords | portable_coords(stored.result["index_std"], ["regime"])
     return _in_order_of(xr.DataArray(index, coords, (*sums.dims, "regime"), "index", attrs), data)
 
 
@@ -70,7 +74,7 @@ def _in_order_of(array: xr.DataArray, data: Labelled) -> xr.DataArray:
     return array.transpose(*(dim for dim in widest.dims if dim in array.dims), ...)
 
 
-def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
+def _sums(stored: Stored, data: Labelled, kind: str, *, settle_ties: bool = False) -> _Sums:
     fields, dims = stored.conform(data)
     if not math.prod(fields.sizes.values()):
         raise ValueError(f"The data are empty: {dict(fields.sizes)}. Check the selection.")
@@ -80,42 +84,73 @@ def _sums(stored: Stored, data: Labelled, kind: str) -> _Sums:
     whole_norms: Any = sum(
         pattern**2 @ weight for pattern, weight in zip(patterns, weights, strict=True)
     )
-    k = len(patterns[0])
-    stacked = np.stack(
-        [
-            _row_sums(fields[name], len(dims), mean, np.nan_to_num(pattern), weight)
-            for name, mean, pattern, weight in zip(
-                stored.names, means, patterns, weights, strict=True
-            )
-        ]
-    )
-    total, has_data = stacked.sum(axis=0), (stacked[..., 2 * k] > 0).all(axis=0)
+    k, finite = len(patterns[0]), map(np.nan_to_num, patterns)
+    operations = [
+        functools.partial(projections, *m) for m in zip(means, finite, weights, strict=True)
+    ]
+    arrays = [fields[name] for name in stored.names]
     check = functools.partial(_checked, variance=_variance(stored, whole_norms))
-    total = total.map_blocks(check, meta=total._meta) if hasattr(total, "dask") else check(total)
-    coords = portable_coords(fields, dims)
+    if any(array.chunks is not None for array in arrays):
+        stacked = _lazy_sums(arrays, len(dims), operations, 2 * k + 2)
+        total = stacked.sum(axis=0).map_blocks(check, meta=stacked._meta.sum(axis=0))
+    else:
+        stacked = _sums_in_memory(
+            arrays, len(dims), operations, whole_norms if settle_ties else None
+        )
+        total = check(stacked.sum(axis=0))
+    has_data, coords = (stacked[..., 2 * k] > 0).all(axis=0), portable_coords(fields, dims)
     return _Sums(total[..., :k], total[..., k : 2 * k], has_data, whole_norms, dims, coords)
 
 
-def _row_sums(
-    field: xr.DataArray, n_dims: int, mean: np.ndarray, patterns: np.ndarray, weights: np.ndarray
+def _lazy_sums(
+    arrays: list[xr.DataArray], n_dims: int, operations: Sequence[_AtPrecision], width: int
 ) -> Any:
-    """One variable's :func:`projections`, shaped (*samples, sum)."""
-    operation = projections(mean, patterns, weights, field.dtype)
-    if field.chunks is not None:
-        from xr_regimes.numerics.fields.tiled import lazy_row_sums
+    """Each variable's :func:`projections`, shaped (variable, *samples, sum)."""
+    from xr_regimes.numerics.fields.tiled import lazy_row_sums
 
-        return lazy_row_sums(screened(field).data, n_dims, operation, 2 * len(patterns) + 2)
+    return np.stack(
+        [
+            lazy_row_sums(screened(array.chunk()).data, n_dims, operation(np.float64), width)
+            for array, operation in zip(arrays, operations, strict=True)
+        ]
+    )
 
-    def run(values: np.ndarray) -> np.ndarray:
-        samples = values.shape[:n_dims]
-        return Dense(values.reshape(math.prod(samples), -1)).run(operation)[0].reshape(*samples, -1)
 
-    # Screening for fills is a pass of its own, which most data can be spared.
-    field = field.copy(deep=False, data=(values := field.values))
-    sums = run(values)
-    if sums[..., -1].any() and (clean := screened(field).values) is not values:
-        return run(clean)
-    return sums
+def _sums_in_memory(
+    arrays: list[xr.DataArray],
+    n_dims: int,
+    operations: Sequence[_AtPrecision],
+    whole_norms: np.ndarray | None,
+) -> np.ndarray:
+    """The same at the data's precision; given ``whole_norms``, in float64 for near ties."""
+    samples, matrices, sums = arrays[0].shape[:n_dims], [], []
+    for array, operation in zip(arrays, operations, strict=True):
+        values = array.values.reshape(math.prod(samples), -1)
+        found = Dense(values).run(operation(values.dtype))[0]
+        # Screening for fills is a pass of its own, which most data can be spared.
+        if found[:, -1].any():
+            raw, values = values, screened(xr.DataArray(values, name=array.name)).values
+            found = found if values is raw else Dense(values).run(operation(values.dtype))[0]
+        matrices.append(values)
+        sums.append(found)
+    if whole_norms is not None and (tied := _near_ties(sum(sums), whole_norms)).size:
+        for found, values, operation in zip(sums, matrices, operations, strict=True):
+            found[tied] = Dense(values[tied]).run(operation(np.float64))[0]
+    return np.stack(sums).reshape(len(sums), *samples, -1)
+
+
+def _near_ties(sums: Any, whole_norms: np.ndarray) -> np.ndarray:
+    k = len(whole_norms)
+    with np.errstate(invalid="ignore"):  # infinite data are refused later
+        excess = _excess(sums[:, :k], sums[:, k : 2 * k], whole_norms)
+        least = excess.min(axis=1, keepdims=True)
+        is_close = excess < least + _NEAR_TIE * (np.abs(least) + np.nanmax(whole_norms))
+    return np.flatnonzero((is_close.sum(axis=1) > 1) & (sums[:, 2 * k] > 0))
+
+
+def _excess(dots: Any, norms: Any, whole_norms: np.ndarray) -> Any:
+    """The squared distance to each regime, less that to the mean. Infinite for an empty one."""
+    return norms - 2 * dots + np.where(np.isnan(whole_norms), np.inf, 0)
 
 
 def _variance(stored: Stored, whole_norms: np.ndarray) -> float:

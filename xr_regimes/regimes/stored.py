@@ -17,7 +17,7 @@ from xr_regimes.regimes.grids import on_grid, same_units
 from xr_regimes.regimes.labels import align_samples, label_dims, labels_of
 from xr_regimes.regimes.methods import METHODS, Method, from_arguments
 from xr_regimes.regimes.record import Record, build_record
-from xr_regimes.regimes.variables import as_dataset, select_fields, unpacked
+from xr_regimes.regimes.variables import as_dataset, check_real, select_fields, unpacked
 
 
 class Stored:
@@ -34,6 +34,11 @@ class Stored:
         if attrs["xr_regimes_format"] > FORMAT_VERSION:
             raise ValueError(
                 f"This result was saved by xr_regimes {attrs['xr_regimes_version']}; upgrade to it."
+            )
+        if "regime" not in result.dims:
+            raise ValueError(
+                f"{needed_by} needs the result's 'regime' dimension. To keep it, select with a "
+                "list, as in result.sel(regime=[0])."
             )
         self.result = result
         self.method_name: str = attrs["method"]
@@ -86,6 +91,7 @@ class Stored:
         dims = self._sample_dims(fields)
         conformed = {}
         for name in self.names:
+            check_real(name, fields[name])
             if not same_units(units_of(fields[name]), self.units(name)):
                 raise ValueError(
                     f"{name!r} is in {units_of(fields[name])!r}, but the fit was in "

@@ -56,8 +56,13 @@ def select_fields(
     fields = dataset[names]
     dims = sample_dims(fields, dim)
     for name, field in fields.data_vars.items():
-        if field.dtype.kind not in "iufb":
-            raise TypeError(f"{name!r} holds {field.dtype} values; choose real numbers with var=.")
+        check_real(name, field)
+        if field.sizes.get("expver", 1) > 1:
+            raise ValueError(
+                f"{name!r} is split along 'expver' into final and preliminary ERA5 data, which "
+                "would count as two grids. Join them: "
+                "ds.isel(expver=0).combine_first(ds.isel(expver=1))."
+            )
         if not set(dims) < set(field.dims):
             raise ValueError(
                 f"{name!r} has dimensions {field.dims}, but a field needs {dims} and at least one "
@@ -66,6 +71,12 @@ def select_fields(
         if field.size == 0:
             raise ValueError(f"{name!r} is empty: {dict(field.sizes)}. Check the selection.")
     return unpacked(fields), dims
+
+
+def check_real(name: Hashable, field: xr.DataArray) -> None:
+    """Refuse complex numbers, text and the like."""
+    if field.dtype.kind not in "iufb":
+        raise TypeError(f"{name!r} holds {field.dtype} values. Choose a variable of real numbers.")
 
 
 def _named(dataset: xr.Dataset, var: Names) -> list[Hashable]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xr_regimes.numerics.compiled import inlined, vector_kernel
-from xr_regimes.numerics.fields.matrix import Operation, aligned_empty
+from xr_regimes.numerics.fields.matrix import Operation, aligned_empty, as_tile
 from xr_regimes.numerics.fills import FREE_OF_FILLS
 
 _PANEL = 1024  # sums this short stay accurate in float32
@@ -15,7 +16,7 @@ _ROWS = 64  # share a panel of the patterns while it is in cache
 
 
 def projections(
-    mean: np.ndarray, patterns: np.ndarray, weights: np.ndarray, dtype: np.dtype
+    mean: np.ndarray, patterns: np.ndarray, weights: np.ndarray, dtype: DTypeLike
 ) -> Operation:
     """Per row and pattern ``p``: Σ w p (x - mean), then Σ w p²; and last two counts of cells.
 
@@ -27,7 +28,7 @@ def projections(
     size = np.abs(weighted).max() or 1.0  # divided out, since float32 has a narrow range
     per_column = (
         np.where(weights > 0, mean, np.nan),
-        (weighted / size).astype(np.result_type(dtype, np.float32)),
+        (weighted / size).astype(as_tile(np.empty(0, dtype)).dtype),
         weighted * patterns,
     )
     return Operation(functools.partial(_project, size=size), per_column=per_column, across=np.add)
