@@ -22,6 +22,7 @@ def cases(toy):
     yield "tiny", inputs.energy(*(size if toy else (300, 500)), seed=31), 4, (2, 2)
     if toy:
         return
+    yield "short", inputs.energy(2_500, 1_000, seed=37), 4, (2, 2)
     yield "paper", inputs.energy(*inputs.PAPER, seed=32), 4, (2, 2)
     yield "tall", inputs.energy(100_000, 200, seed=33), 4, (2, 2)
     yield "wide", inputs.energy(400, 500_000, seed=34), 4, (2, 2)
