@@ -168,9 +168,14 @@ def _days(values: np.ndarray, origin: Any) -> np.ndarray:
     return (values - origin).astype("timedelta64[us]") / np.timedelta64(1, "D")
 
 
+def steps_in_days(time: xr.DataArray) -> np.ndarray:
+    """Days between successive distinct dates."""
+    return np.diff(np.unique(elapsed_days(time)))
+
+
 def is_monthly(time: xr.DataArray) -> bool:
     """Whether the dates lie whole months apart, all stamped at a month's start, middle or end."""
-    steps = np.diff(np.unique(elapsed_days(time)))
+    steps = steps_in_days(time)
     return bool(steps.size and steps.min() > 27 and np.ptp(time.dt.day.values) <= 3)
 
 

@@ -18,9 +18,9 @@ from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import (
     Labelled,
     chronological,
-    elapsed_days,
     holds_dates,
     is_monthly,
+    steps_in_days,
     stretches,
     time_coordinate,
 )
@@ -94,7 +94,7 @@ def _check_steps(ours: xr.DataArray, theirs: xr.DataArray) -> None:
         (ours, theirs, "Average the data by month, as in data.resample(time='MS').mean()"),
     ):
         if holds_dates(monthly) and holds_dates(finer) and is_monthly(monthly):
-            steps = np.diff(np.unique(elapsed_days(finer)))
+            steps = steps_in_days(finer)
             if steps.size and np.median(steps) < 27:
                 raise ValueError(
                     f"The {'labels' if monthly is ours else 'data'} are monthly, and the other "

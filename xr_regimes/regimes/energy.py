@@ -12,7 +12,7 @@ from xr_regimes.metadata import candidates, units_of
 from xr_regimes.numerics.fields.energy import half_squared_speed
 from xr_regimes.numerics.fills import TOO_SMALL_FOR_A_FILL, may_hold_fills
 from xr_regimes.regimes.axes import Labelled
-from xr_regimes.regimes.variables import CELL_AREA, screened, unpacked
+from xr_regimes.regimes.variables import CELL_AREA, screened_values, unpacked
 from xr_regimes.vectors import vector_pairs
 
 _PER_SECOND = re.compile(
@@ -52,8 +52,7 @@ def _of_arrays(*components: np.ndarray, names: tuple[Hashable, Hashable]) -> np.
     energy, peak = half_squared_speed(*components)
     if peak < TOO_SMALL_FOR_A_FILL**2 / 2 or not any(map(may_hold_fills, components)):
         return energy
-    named = zip(components, names, strict=True)
-    return half_squared_speed(*(screened(xr.DataArray(c, name=n)).values for c, n in named))[0]
+    return half_squared_speed(*map(screened_values, components, names))[0]
 
 
 def _component_names(

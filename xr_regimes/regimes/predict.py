@@ -18,7 +18,12 @@ from xr_regimes.provenance import provenance
 from xr_regimes.regimes.axes import Labelled
 from xr_regimes.regimes.labels import labels_of, n_regimes, regime_numbers
 from xr_regimes.regimes.stored import Stored
-from xr_regimes.regimes.variables import as_dataset, portable_coords, screened
+from xr_regimes.regimes.variables import (
+    as_dataset,
+    portable_coords,
+    screened_chunks,
+    screened_values,
+)
 
 _FAR = 5  # along one regime, in rms departures of the fitted snapshots in all directions
 _MOST_JUDGED = 1000
@@ -108,10 +113,11 @@ def _lazy_sums(
     """Each variable's :func:`projections`, shaped (variable, *samples, sum)."""
     from xr_regimes.numerics.fields.tiled import lazy_row_sums
 
+    clean = [screened_chunks(array.chunk().data, array.name) for array in arrays]
     return np.stack(
         [
-            lazy_row_sums(screened(array.chunk()).data, n_dims, operation(np.float64), width)
-            for array, operation in zip(arrays, operations, strict=True)
+            lazy_row_sums(array, n_dims, operation(np.float64), width)
+            for array, operation in zip(clean, operations, strict=True)
         ]
     )
 
@@ -129,7 +135,7 @@ def _sums_in_memory(
         found = Dense(values).run(operation(values.dtype))[0]
         # Screening for fills is a pass of its own, which most data can be spared.
         if found[:, -1].any():
-            raw, values = values, screened(xr.DataArray(values, name=array.name)).values
+            raw, values = values, screened_values(values, array.name)
             found = found if values is raw else Dense(values).run(operation(values.dtype))[0]
         matrices.append(values)
         sums.append(found)

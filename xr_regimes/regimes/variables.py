@@ -131,17 +131,18 @@ def unpacked(dataset: xr.Dataset) -> xr.Dataset:
 def screened(field: xr.DataArray) -> xr.DataArray:
     """The field with NaN for undeclared fills. Lazy data stay lazy, and are judged by chunk."""
     if field.chunks is None:
-        return field.copy(deep=False, data=_screen(field.values, field.name))
+        return field.copy(deep=False, data=screened_values(field.values, field.name))
     return field.copy(deep=False, data=screened_chunks(field.data, field.name))
 
 
 def screened_chunks(array: Any, name: Hashable) -> Any:
     """A dask array with NaN for the undeclared fills of each chunk."""
     array = array.astype(np.result_type(array.dtype, np.float32))
-    return array.map_blocks(_screen, name, meta=array._meta)
+    return array.map_blocks(screened_values, name, meta=array._meta)
 
 
-def _screen(values: np.ndarray, name: Hashable) -> np.ndarray:
+def screened_values(values: np.ndarray, name: Hashable) -> np.ndarray:
+    """An array with NaN for undeclared fills; the same array if it has none."""
     values, fills = without_fills(values)
     if fills:
         listed = " and ".join(f"{fill:g}" for fill in fills)

@@ -6,7 +6,7 @@ wherever an array was sliced, joined or rechunked.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import dask
@@ -30,10 +30,13 @@ def with_layers_computed(array: Any, names: list[str]) -> Any:
     """
     graph, token = array.dask, tokenize(array, names)
     keys = [key for name in names for key in graph.layers[name]]
-    tasks, renamed = _copied(graph.cull(set(keys)), token, names, [])
+    tasks, sources = convert_legacy_graph(dict(graph.cull(set(keys)))), keys
+    if _can_be_copied(tasks):
+        tasks, sources = _copied(tasks, token, names, []), [_renamed(key, token) for key in keys]
     copy = HighLevelGraph.from_collections(token, tasks)
     # Plain values, not futures: those die with a worker, and optimising a graph lets them go.
-    values = dask.compute({key: Delayed(renamed(key), copy, layer=token) for key in keys})[0]
+    computed = dask.compute(*(Delayed(source, copy, layer=token) for source in sources))
+    values = dict(zip(keys, computed, strict=True))
     layers, dependencies = dict(graph.layers), dict(graph.dependencies)
     for name in names:
         layers[name] = {key: DataNode(key, values[key]) for key in graph.layers[name]}
@@ -44,28 +47,27 @@ def with_layers_computed(array: Any, names: list[str]) -> Any:
 
 
 def _copy_of(array: Any, token: str, names: list[str], signals: list[Any]) -> Any:
-    graph = da.optimize(array.dask, array.__dask_keys__())
-    tasks, renamed = _copied(graph, token, [array.name, *names], signals)
-    name = renamed((array.name,))[0]
-    if name == array.name:
+    tasks = convert_legacy_graph(dict(da.optimize(array.dask, array.__dask_keys__())))
+    if not _can_be_copied(tasks):
         return array
+    name, tasks = _renamed(array.name, token), _copied(tasks, token, [array.name, *names], signals)
     graph = HighLevelGraph.from_collections(name, tasks, signals)
     return da.Array(graph, name, array.chunks, meta=array._meta)
 
 
-def _copied(
-    graph: Any, token: str, names: Collection[str], signals: list[Any]
-) -> tuple[dict, Callable[[Any], Any]]:
-    """The tasks, and what became of their keys. Plain data keep theirs, except in ``names``."""
-    graph = convert_legacy_graph(dict(graph))
-    if any(key_split(key) == "shuffle-barrier" for key in graph):
-        return graph, lambda key: key  # a peer-to-peer rechunk cannot be copied
+def _can_be_copied(graph: dict) -> bool:
+    """False if it holds a peer-to-peer rechunk, which runs only once."""
+    return not any(key_split(key) == "shuffle-barrier" for key in graph)
 
-    def renamed(key: Any) -> Any:
-        return (f"{key[0]}-{token}", *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
 
+def _renamed(key: Any, token: str) -> Any:
+    return (f"{key[0]}-{token}", *key[1:]) if isinstance(key, tuple) else f"{key}-{token}"
+
+
+def _copied(graph: dict, token: str, names: Collection[str], signals: list[Any]) -> dict:
+    """The tasks under new keys. Plain data keep theirs, except in the layers ``names``."""
     copies = {
-        key: renamed(key)
+        key: _renamed(key, token)
         for key, node in graph.items()
         if not isinstance(node, DataNode) or (isinstance(key, tuple) and key[0] in names)
     }
@@ -76,7 +78,7 @@ def _copied(
             tasks[copy] = node.substitute(inputs, key=copy)
         else:
             tasks[copy] = Task(copy, _first, node, *(TaskRef(signal.key) for signal in signals))
-    return tasks, renamed
+    return tasks
 
 
 def _first(value: Any, *_signals: None) -> Any:

@@ -16,7 +16,8 @@ from xr_regimes.numerics.fields.hartigan import (
     squared_distances,
 )
 from xr_regimes.numerics.fields.matrix import Dense, Matrix, as_tile, rows_within_budget
-from xr_regimes.numerics.fields.starts import Partition, explore, sizes, sum_of_squares
+from xr_regimes.numerics.fields.overlap import group_sizes
+from xr_regimes.numerics.fields.starts import Partition, explore, sum_of_squares
 
 _SMALL_BYTES = 2**23
 _ROUNDS_FOR_FINALISTS = 20  # needing more, the data have no structure for finalists to differ in
@@ -102,7 +103,7 @@ def _converge(
 ) -> Clustering:
     """Descend among the rows near a boundary, check all rows in one pass, and repeat."""
     labels, sums, counts = partition
-    n_rows, n_columns = matrix.shape
+    (n_rows, n_columns), k = matrix.shape, len(counts)
     capacity = rows_within_budget(matrix, max(16, n_rows // 12, _SMALL_BYTES // (4 * n_columns)))
     inertia = np.inf
     for iteration in range(max_iter + 1):
@@ -119,9 +120,9 @@ def _converge(
         movers = np.flatnonzero(margins < 0)
         if not movers.size or is_enough or iteration == max_iter:
             break
-        if n_astray > capacity and sizes(nearest := squared.argmin(axis=1), len(counts)).all():
-            labels[:], counts[:] = nearest, sizes(nearest, len(counts))
-            sums[:] = matrix.run(ops.group_sums(labels, len(counts)))[0]
+        if n_astray > capacity and group_sizes(nearest := squared.argmin(axis=1), k).all():
+            labels[:], counts[:] = nearest, group_sizes(nearest, k)
+            sums[:] = matrix.run(ops.group_sums(labels, k))[0]
             margins = np.abs(margins)
             continue
         if isinstance(matrix, Dense):

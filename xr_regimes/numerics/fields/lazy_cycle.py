@@ -21,7 +21,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from xr_regimes.numerics.fields import cycle
 from xr_regimes.numerics.fields.graph_copies import read_again, with_layers_computed
-from xr_regimes.numerics.fields.matrix import as_tile, merged
+from xr_regimes.numerics.fields.matrix import as_tile, merged, tile_dtype
 from xr_regimes.numerics.threads import spans
 
 _TILE_BYTES = 2**25
@@ -132,7 +132,7 @@ def _removed(series: Series, basis: cycle.Basis, fits: list[Any]) -> Any:
             key, chunk = (name, *index, *place), TaskRef((array.name, *index, *place))
             tasks[key] = Task(key, _anomalies, chunk, series.n_sample_axes, basis, years, *needed)
     graph = HighLevelGraph.from_collections(name, tasks, [array, *fits])
-    return da.Array(graph, name, array.chunks, dtype=as_tile(np.empty(0, array.dtype)).dtype)
+    return da.Array(graph, name, array.chunks, dtype=tile_dtype(array.dtype))
 
 
 def _anomalies(chunk: np.ndarray, *arguments: Any) -> np.ndarray:

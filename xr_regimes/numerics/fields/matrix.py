@@ -70,10 +70,14 @@ class Matrix(Protocol):
         """
 
 
+def tile_dtype(dtype: DTypeLike) -> type:
+    """The precision at which values of this type are worked on."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
 def as_tile(values: np.ndarray) -> np.ndarray:
     """Contiguous, native, floating and read-only, so that kernels compile once per precision."""
-    is_single = np.can_cast(values.dtype, np.float32)
-    tile = np.ascontiguousarray(values, np.float32 if is_single else np.float64).view()
+    tile: np.ndarray = np.ascontiguousarray(values, tile_dtype(values.dtype)).view()
     tile.flags.writeable = False
     return tile
 

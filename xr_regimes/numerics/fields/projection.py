@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from xr_regimes.numerics.compiled import inlined, vector_kernel
-from xr_regimes.numerics.fields.matrix import Operation, aligned_empty, as_tile
+from xr_regimes.numerics.fields.matrix import Operation, aligned_empty, tile_dtype
 from xr_regimes.numerics.fills import FREE_OF_FILLS
 
 _PANEL = 1024  # sums this short stay accurate in float32
@@ -28,7 +28,7 @@ def projections(
     size = np.abs(weighted).max() or 1.0  # divided out, since float32 has a narrow range
     per_column = (
         np.where(weights > 0, mean, np.nan),
-        (weighted / size).astype(as_tile(np.empty(0, dtype)).dtype),
+        (weighted / size).astype(tile_dtype(dtype)),
         weighted * patterns,
     )
     return Operation(functools.partial(_project, size=size), per_column=per_column, across=np.add)

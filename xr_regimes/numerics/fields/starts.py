@@ -10,6 +10,7 @@ import numpy as np
 from xr_regimes.numerics.fields import operations as ops
 from xr_regimes.numerics.fields.hartigan import Points, descend, squared_distances
 from xr_regimes.numerics.fields.matrix import as_tile
+from xr_regimes.numerics.fields.overlap import group_sizes
 from xr_regimes.numerics.progress import progress_bar
 from xr_regimes.numerics.threads import spans, stop_if_abandoned, thread_map
 
@@ -61,7 +62,7 @@ def explore(
         else:
             labels = _relocated(points, best[0], index % k, rng)
         sums = ops.group_sums(labels, k).function(points.rows, labels)
-        partition = Partition(labels, sums, sizes(labels, k))
+        partition = Partition(labels, sums, group_sizes(labels, k).astype(np.float64))
         descend(points, *partition, max_iter)
         bar.update()
         return partition
@@ -88,7 +89,7 @@ def _relocated(
     squared[:, cluster] = np.inf
     labels = squared.argmin(axis=1).astype(np.int32)
     labels[rng.integers(len(labels))] = cluster
-    return labels if sizes(labels, k).all() else partition.labels.copy()
+    return labels if group_sizes(labels, k).all() else partition.labels.copy()
 
 
 def sum_of_squares(points: np.ndarray) -> float:
@@ -109,10 +110,6 @@ def _nearly_same(first: Partition, second: Partition, total: float) -> bool:
     """Whether each centre has a twin, so close that a swap would hardly change the inertia."""
     apart = squared_distances(as_tile(first.centres), second.centres).min(axis=1)
     return bool(apart @ first.counts <= 1e-4 * abs(total - first.explained))
-
-
-def sizes(labels: np.ndarray, k: int) -> np.ndarray:
-    return np.bincount(labels, minlength=k).astype(np.float64)
 
 
 def _seed_labels(points: Points, k: int, rng: np.random.Generator) -> np.ndarray:
